@@ -1,0 +1,34 @@
+from .backends.base import Answer as Answer
+from .backends.base import Backend as Backend
+from .backends.base import Budget as Budget
+from .backends.base import Progress as Progress
+from .backends.smo import SMO as SMO
+from .certificate import Certificate as Certificate
+from .certificate import certify as certify
+from .errors import BackendError as BackendError
+from .errors import InputError as InputError
+from .errors import NoMarginError as NoMarginError
+from .errors import NotConvexError as NotConvexError
+from .errors import QpsvmError as QpsvmError
+from .errors import SolverError as SolverError
+from .errors import TooLargeError as TooLargeError
+from .formulations import ls_svm_problem as ls_svm_problem
+from .formulations import nu_svc_problem as nu_svc_problem
+from .formulations import nu_svr_problem as nu_svr_problem
+from .formulations import one_class_problem as one_class_problem
+from .formulations import svc_problem as svc_problem
+from .formulations import svdd_problem as svdd_problem
+from .formulations import svr_problem as svr_problem
+from .kernels import RBF as RBF
+from .kernels import Kernel as Kernel
+from .kernels import Linear as Linear
+from .kernels import Polynomial as Polynomial
+from .kernels import Precomputed as Precomputed
+from .kernels import Sigmoid as Sigmoid
+from .problem import DualProblem as DualProblem
+from .result import Result as Result
+from .routes import choose_backend as choose_backend
+from .solving import solve as solve
+from .status import Status as Status
+
+__version__: str

@@ -1,0 +1,11 @@
+"""Sequential minimal optimisation, on two levels.
+
+step.py       the two-variable step, and the loop that repeats it inside a block
+selection.py  which variables make up the next block, and which are set aside
+gradient.py   the gradient of all variables, kept up to date after each block
+driver.py     the rounds, the choice of precision, and when to stop
+"""
+
+from qpsvm.backends.smo.driver import SMO
+
+__all__ = ["SMO"]

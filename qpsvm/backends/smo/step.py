@@ -1,0 +1,127 @@
+"""The two-variable step of SMO, and the loop that repeats it inside a block of variables.
+
+Variables are signed, c = d∘α, and v is minus the gradient. Raising cᵢ and lowering cⱼ by the same
+t keeps their equality, and changes the objective by
+
+    −t (vᵢ − vⱼ) + ½ t² (Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.compiled import jit
+from qpsvm.kernels.simd import fma, largest, load, maximum, store, tag_of, tagged, zeros
+
+_VECTOR_BYTES = 64  # one AVX-512 register, or two of AVX2, which hides a maximum's latency
+_BARRED = 1e30  # added to the score of a variable that has no room; infinity would give NaN
+_SAME_ROOM = 1e-15  # two rooms this close, relatively, differ by rounding alone
+_NEGATIVE = -1e-5  # a curvature under this share of Kᵢᵢ + Kⱼⱼ is more than rounding
+
+
+class Block(NamedTuple):
+    """Some of the variables, with all that SMO needs of them but their kernel values."""
+
+    variables: Indices
+    coef: Floats
+    v: Floats
+    lower: Floats
+    upper: Floats
+    diagonal: Floats
+    group: Indices
+
+
+@jit
+def two_variable_step(
+    c_i: float, c_j: float, upper_i: float, lower_j: float, slope: float, curvature: float
+) -> tuple[float, float]:
+    """The new cᵢ and cⱼ: the parabola's minimum t = slope / curvature, clipped to the box."""
+    room_i, room_j = upper_i - c_i, c_j - lower_j
+    t = min(slope / curvature, min(room_i, room_j))
+    # A variable that reaches its bound is put exactly on it, or it would count as free.
+    reach = t + _SAME_ROOM * (abs(c_i) + abs(c_j))
+    return upper_i if reach >= room_i else c_i + t, lower_j if reach >= room_j else c_j - t
+
+
+@jit
+def optimise(
+    K: Any, block: Block, groups: int, target: float, max_steps: int
+) -> tuple[int, int, int, bool]:
+    """Take steps in `block.coef` until the block's violation is at most `target`.
+
+    i is the variable that most wants to rise. Its partner j is the one with which the unclipped
+    step gains most, (vᵢ − vⱼ)² / curvature (Fan, Chen and Lin 2005). K has padded rows, and gets
+    the problem's diagonal added. Returns the number of steps, the last i and j, and whether a
+    negative curvature was met.
+    """
+    _, coef, v_start, lower, upper, diagonal, group = block
+    size, width = len(coef), K.shape[1]
+    zero = zeros(K, _VECTOR_BYTES)
+    lanes = _VECTOR_BYTES // K.itemsize
+    rounding = 1e-7 if K.itemsize == 4 else 1e-16
+
+    # Rows of `state`: v, diag(K), and for each group who is barred from rising and from falling.
+    memory = np.empty((3 + 2 * groups) * width, K.dtype)
+    state = memory[(-np.int64(memory.ctypes.data)) % 64 // K.itemsize :]
+    for k in range((2 + 2 * groups) * width):
+        state[k] = 0.0 if k < 2 * width else _BARRED
+    level = np.zeros(2 * groups)  # v is held less a level near b, where float32 has most digits
+    for k in range(size):
+        level[group[k]] = v_start[k]
+    for k in range(size):
+        K[k, k] += diagonal[k]
+        state[k], state[width + k] = v_start[k] - level[group[k]], K[k, k]
+        bars = (2 + 2 * group[k]) * width + k
+        state[bars] = 0.0 if coef[k] < upper[k] else _BARRED
+        state[bars + width] = 0.0 if coef[k] > lower[k] else _BARRED
+
+    steps = settled = g = last_i = last_j = 0
+    moved_i = moved_j = 0.0
+    indefinite = False
+    while settled < groups and steps < max_steps:
+        no_rise, no_fall = (2 + 2 * g) * width, (3 + 2 * g) * width
+
+        # The last step's change of v, and the search for i, in one pass.
+        best = zero - _BARRED
+        for at in range(0, width, lanes):
+            v = fma(load(K, last_i * width + at, zero), -moved_i, load(state, at, zero))
+            v = fma(load(K, last_j * width + at, zero), -moved_j, v)
+            store(state, at, v)
+            score = v - level[groups + g] - load(state, no_rise + at, zero)
+            best = maximum(best, tagged(score, at))
+        moved_i = moved_j = 0.0
+        i = tag_of(largest(best))
+
+        # The search for j. A curvature that is zero or negative sends the step to a bound.
+        v_i, K_ii = zero + state[i], state[width + i]
+        least = rounding * abs(K_ii) + 1e-24
+        best = widest = zero
+        for at in range(0, width, lanes):
+            slopes = maximum(v_i - load(state, at, zero) - load(state, no_fall + at, zero), zero)
+            curvatures = fma(load(K, i * width + at, zero), -2.0, load(state, width + at, zero))
+            gains = slopes * slopes / maximum(curvatures + K_ii, least)
+            best, widest = maximum(best, tagged(gains, at)), maximum(widest, slopes)
+        j = tag_of(largest(best))
+
+        slope = state[i] - state[j]
+        if state[no_rise + i] or state[no_fall + j] or slope <= 0 or largest(widest) <= target:
+            settled += 1
+        else:
+            K_jj = np.float64(state[width + j])
+            curvature = K_ii + K_jj - 2.0 * K[i, j]
+            indefinite |= curvature < _NEGATIVE * (abs(K_ii) + abs(K_jj))
+            c_i, c_j = two_variable_step(
+                coef[i], coef[j], upper[i], lower[j], np.float64(slope), max(curvature, least)
+            )
+            moved_i, moved_j = c_i - coef[i], c_j - coef[j]
+            coef[i], coef[j] = c_i, c_j
+            state[no_rise + i], state[no_fall + i] = 0.0 if c_i < upper[i] else _BARRED, 0.0
+            state[no_rise + j], state[no_fall + j] = 0.0, 0.0 if c_j > lower[j] else _BARRED
+            level[groups + g] = state[i]
+            steps, settled, last_i, last_j = steps + 1, 0, i, j
+            if moved_i == 0 or moved_j == 0:  # the step is too small for float64
+                if c_i < upper[i] and c_j > lower[j]:
+                    break
+        g = g + 1 if g + 1 < groups else 0
+    return steps, last_i, last_j, indefinite

@@ -1,0 +1,157 @@
+"""The compiled loop behind nearly every kernel value, for dense and sparse data alike.
+
+A panel holds a few dozen target rows, transposed, so that one feature of all of them is a vector.
+Each nonzero of a source row then costs one multiply-add on that vector, and the kernel's function
+and the product with the coefficients follow while the sums are still in registers.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from qpsvm.compiled import jit
+from qpsvm.kernels.simd import exp2, fma, load, minimum, store, zeros
+
+PANEL_BYTES = 256  # eight AVX2 registers: as many independent sums as keep both multipliers busy
+EXP, POWER, TANH = 0, 1, 2  # the function that turns z = scale × a·b + shifts into K
+_FLUSH = 64  # sources summed in working precision before their total moves to float64
+_TANH_LIMIT = 60.0  # 2^z cannot overflow below it, and tanh is 1 to the last bit
+
+
+def aligned(size: int, dtype: Any) -> Any:
+    """Uninitialised memory that starts on a cache line; a load across two lines costs double."""
+    itemsize = np.dtype(dtype).itemsize
+    raw = np.empty(size + 64 // itemsize, dtype)
+    start = -raw.__array_interface__["data"][0] % 64 // itemsize
+    return raw[start : start + size]
+
+
+@jit
+def count_nonzeros(X: Any, centre: Any, starts: Any) -> None:
+    """Fill the row pointers of X − centre as a sparse matrix."""
+    starts[0] = 0
+    for i in range(X.shape[0]):
+        count = 0
+        for k in range(X.shape[1]):
+            count += X[i, k] != centre[k]
+        starts[i + 1] = starts[i] + count
+
+
+@jit
+def compress(X: Any, centre: Any, features: Any, values: Any, squared: Any) -> None:
+    """Fill the nonzeros of X − centre, and each row's ‖x‖². The arrays have one place to spare."""
+    at = 0
+    for i in range(X.shape[0]):
+        first = at
+        for k in range(X.shape[1]):
+            features[at] = k
+            values[at] = X[i, k] - centre[k]
+            at += X[i, k] != centre[k]  # no branch, which would be mispredicted
+        total = 0.0
+        for k in range(first, at):
+            total += values[k] * values[k]
+        squared[i] = total
+
+
+@jit
+def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> Any:
+    """The `chosen` rows as sources: side by side, scaled, and in the precision of `like`."""
+    starts, features, values, shifts = rows
+    new_starts = np.empty(len(chosen) + 1, np.uint64)
+    total = 0
+    for j in range(len(chosen)):
+        new_starts[j] = total
+        total += starts[chosen[j] + 1] - starts[chosen[j]]
+    new_starts[len(chosen)] = total
+    new_features, new_values = np.empty(total, np.uint32), np.empty(total, like.dtype)
+    new_shifts = np.empty(len(chosen), like.dtype)
+    at = 0
+    for j in range(len(chosen)):
+        new_shifts[j] = shifts[chosen[j]] + offset
+        for k in range(starts[chosen[j]], starts[chosen[j] + 1]):
+            new_features[at], new_values[at] = features[k], scale * values[k]
+            at += 1
+    return new_starts, new_features, new_values, new_shifts
+
+
+@jit
+def sweep(
+    rows: Any,
+    targets: Any,
+    width: int,
+    sources: Any,
+    function: int,
+    degree: int,
+    weights: Any,
+    sums: Any,
+    block: Any,
+    first_column: int,
+) -> None:
+    """Evaluate K(source j, target i) for all pairs, and use it in one of two ways.
+
+    If `block` has rows, block[j, first_column + i] = K; its rows are padded to whole panels.
+    Otherwise sums[i, o] += K × weights[j, o], where `weights` is sparse, by rows.
+    """
+    starts, features, values, shifts = rows
+    source_starts, source_features, source_values, source_shifts = sources
+    weight_starts, weight_outputs, weight_values = weights
+    zero = zeros(block, PANEL_BYTES)
+    lanes = PANEL_BYTES // block.itemsize
+    outputs = sums.shape[1]
+
+    # Only features that a panel uses get a line in it. All others read the line of zeros.
+    longest = 0
+    for i in range(len(targets)):
+        longest = max(longest, starts[targets[i] + 1] - starts[targets[i]])
+    shift_line, first_total, first_line = lanes, 2 * lanes, (2 + outputs) * lanes
+    memory = np.empty(first_line + (min(width, lanes * longest) + 1) * lanes, block.dtype)
+    panel = memory[(-np.int64(memory.ctypes.data)) % 64 // block.itemsize :]
+    for line in range(0, first_line, lanes):
+        store(panel, line, zero)
+    line_of = np.zeros(width, np.uint32)
+
+    for first in range(0, len(targets), lanes):
+        count = min(lanes, len(targets) - first)
+        free_line = first_line
+        for lane in range(count):
+            row = targets[first + lane]
+            panel[shift_line + lane] = shifts[row]
+            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                feature = np.uint32(features[k])
+                if line_of[feature] == 0:
+                    line_of[feature] = free_line
+                    store(panel, free_line, zero)
+                    free_line += lanes
+                panel[np.uint64(line_of[feature] + lane)] = values[k]
+
+        flush = _FLUSH * (1 + outputs // 8)
+        for begin in range(0, len(source_shifts), flush):
+            for j in range(np.uint64(begin), np.uint64(min(begin + flush, len(source_shifts)))):
+                following = j + np.uint64(1)
+                z = load(panel, shift_line, zero) + source_shifts[j]
+                for k in range(source_starts[j], source_starts[following]):
+                    z = fma(load(panel, line_of[source_features[k]], zero), source_values[k], z)
+                if function == EXP:
+                    K = exp2(z)
+                elif function == POWER:
+                    K = zero + 1.0
+                    for _ in range(degree):
+                        K = K * z
+                else:
+                    K = 1.0 - 2.0 / (exp2(minimum(z, _TANH_LIMIT)) + 1.0)
+                if len(block):
+                    store(block, np.int64(j) * block.shape[1] + first_column + first, K)
+                    continue
+                for k in range(np.uint64(weight_starts[j]), np.uint64(weight_starts[following])):
+                    total = first_total + weight_outputs[k] * lanes
+                    store(panel, total, fma(K, weight_values[k], load(panel, total, zero)))
+            for output in range(outputs):
+                total = first_total + output * lanes
+                for lane in range(count):
+                    sums[np.uint64(first + lane), output] += panel[np.uint64(total + lane)]
+                store(panel, total, zero)
+
+        for lane in range(count):
+            row = targets[first + lane]
+            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                line_of[np.uint32(features[k])] = 0

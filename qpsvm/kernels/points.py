@@ -1,0 +1,173 @@
+"""Rows of data, prepared once for the kernel work that will be done on them."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from qpsvm.arrays import Floats, Indices, Matrix, dense, squared_norms
+from qpsvm.kernels import panels
+from qpsvm.kernels.definitions import (
+    EXPANSION_LIMIT,
+    RBF,
+    DotKernel,
+    Kernel,
+    Linear,
+    Polynomial,
+    Precomputed,
+    Sigmoid,
+    centre_of,
+    translate,
+)
+
+LOG2_E = math.log2(math.e)
+_SINGLE_REACH = 2e3  # up to this γ‖x‖², float32 gets an RBF value to about 1e-4 of itself
+_SINGLE_RANGE = 1e12  # magnitudes within this factor of 1 can be squared in float32
+_SPARSE_SHARE = 0.25  # SciPy's sparse products beat dense ones below this share of nonzeros
+
+
+class Formula(NamedTuple):
+    """A kernel as `panels.sweep` takes it: function(scale a·b + offset + shift (‖a‖² + ‖b‖²))."""
+
+    function: int
+    scale: float
+    offset: float = 0.0
+    shift: float = 0.0
+    degree: int = 1
+
+
+def _formula(kernel: Any) -> Formula | None:
+    kind = type(kernel)  # a subclass may mean something else, so it takes the general route
+    if kind is RBF:
+        return Formula(panels.EXP, 2 * LOG2_E * kernel.gamma, shift=-LOG2_E * kernel.gamma)
+    if kind is Polynomial:
+        return Formula(panels.POWER, kernel.gamma, kernel.coef0, degree=kernel.degree)
+    if kind is Sigmoid:
+        return Formula(panels.TANH, 2 * LOG2_E * kernel.gamma, 2 * LOG2_E * kernel.coef0)
+    return Formula(panels.POWER, 1.0) if kind is Linear else None
+
+
+class Points:
+    """The rows of X under a kernel, less `centre`. Each form of them is made when first needed.
+
+    Two sets of points can be paired if they have the same kernel and centre.
+    """
+
+    def __init__(self, kernel: Kernel, X: Matrix, centre: Floats | None) -> None:
+        self.kernel, self.X, self.centre = kernel, X, centre
+        self.formula = _formula(kernel)
+        self.count, self.width = X.shape
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Matrix, *, may_move: bool = False) -> "Points":
+        """Centre where that saves digits: RBF never notices, the linear kernel if `may_move`."""
+        centred = type(kernel) is RBF or (may_move and type(kernel) is Linear)
+        return cls(kernel, X, centre_of(X) if centred else None)
+
+    def like(self, X: Matrix) -> "Points":
+        """Other rows that can be paired with these."""
+        return Points(self.kernel, X, self.centre)
+
+    def take(self, rows: Indices) -> "Points":
+        precomputed = isinstance(self.kernel, Precomputed)
+        return self.like(self.X[np.ix_(rows, rows) if precomputed else rows])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Points, (self.kernel, self.X, self.centre)
+
+    @cached_property
+    def _compressed(self) -> tuple[Any, Any, Floats, Floats]:
+        if sp.issparse(self.X):
+            X = translate(self.X, self.centre)
+            parts = X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data.copy()
+            return *parts, squared_norms(X)
+        X, starts = self._dense_arguments
+        features, values = np.empty(starts[-1] + 1, np.int32), np.empty(starts[-1] + 1)
+        squared = np.empty(self.count)
+        panels.compress(*X, features, values, squared)
+        return starts, features[:-1], values[:-1], squared
+
+    @cached_property
+    def _dense_arguments(self) -> tuple[tuple[Floats, Floats], Any]:
+        X = np.ascontiguousarray(self.X).view()
+        X.flags.writeable = False  # one compiled signature serves writable and read-only input
+        centre = np.zeros(self.width) if self.centre is None else self.centre.copy()
+        starts = np.empty(self.count + 1, np.int64)
+        panels.count_nonzeros(X, centre, starts)
+        return (X, centre), starts
+
+    @cached_property
+    def nonzeros(self) -> float:
+        """The mean number of nonzeros in a row, after centring."""
+        starts = self._compressed[0] if sp.issparse(self.X) else self._dense_arguments[1]
+        return int(starts[-1]) / self.count
+
+    @property
+    def suits_panels(self) -> bool:
+        """BLAS is faster only on rows that are both long and mostly filled."""
+        return self.nonzeros < 48 + 0.5 * self.width
+
+    @cached_property
+    def rows(self) -> tuple[Any, Any, Floats, Floats]:
+        """Row pointers, features, values and shifts, for `panels`."""
+        assert self.formula is not None
+        return *self._compressed[:3], self.formula.shift * self.squared
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """X − centre, sparse or dense, whichever multiplies faster."""
+        if self.nonzeros >= _SPARSE_SHARE * self.width:
+            return translate(dense(self.X), self.centre)
+        starts, features, values, _ = self._compressed
+        return sp.csr_matrix((values, features, starts), shape=self.X.shape)
+
+    @cached_property
+    def matrix32(self) -> Matrix:
+        return self.matrix.astype(np.float32)
+
+    @cached_property
+    def squared(self) -> Floats:
+        """‖x − centre‖² of each row."""
+        return self._compressed[3] if self.suits_panels else squared_norms(self.matrix)
+
+    @cached_property
+    def reach(self) -> float:
+        """The largest ‖x − centre‖²."""
+        return float(self.squared.max())
+
+    @cached_property
+    def expands(self) -> bool:
+        """Whether K can be had from inner products, in float64."""
+        if isinstance(self.kernel, RBF) and self.formula is not None:
+            return self.kernel.gamma * self.reach <= EXPANSION_LIMIT
+        return self.formula is not None
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """K(x, x) of each row."""
+        if isinstance(self.kernel, Linear) and self.formula is not None:
+            return self.squared
+        return self.kernel.diagonal(self.X)
+
+    @cached_property
+    def scale(self) -> float:
+        """About the largest |K(a, b)|."""
+        if isinstance(self.kernel, DotKernel) and not isinstance(self.kernel, RBF):
+            ends = np.array([-self.reach, self.reach])
+            return float(np.abs(self.kernel.from_dots(ends, self.reach, self.reach)).max())
+        return float(np.abs(self.diagonal).max())
+
+    @cached_property
+    def single_error(self) -> float:
+        """About the largest error of a float32 kernel value; infinite if float32 will not do."""
+        if self.formula is None or not self.expands:
+            return math.inf
+        argument = self.formula.scale * self.reach
+        sizes = (self.reach, self.scale, argument)
+        if not all(1 / _SINGLE_RANGE < size < _SINGLE_RANGE for size in sizes):
+            return math.inf
+        if self.formula.function == panels.POWER:
+            return 2.0**-24 * self.scale * max(1, self.formula.degree)
+        return 2.0**-24 * (1 + argument) if argument < _SINGLE_REACH else math.inf

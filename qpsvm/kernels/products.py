@@ -1,0 +1,169 @@
+"""Blocks of K, and products with K that never hold it, in tiles on all threads.
+
+A value does not depend on the number of threads: each row's sum is always taken in one order.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from qpsvm.arrays import Floats, Indices, dense
+from qpsvm.errors import InputError
+from qpsvm.kernels import panels
+from qpsvm.kernels.definitions import DotKernel, Linear, Precomputed
+from qpsvm.kernels.points import Points
+from qpsvm.parallel import checkpoint, run_all, thread_count
+
+PADDING = panels.PANEL_BYTES // 4  # a block's rows are padded to a multiple of this many values
+_SHARED_CYCLES = 6e5  # a smaller job ends before a second thread has woken
+_TASK_CYCLES = 1e8  # a task ends within some 30 ms, so that Ctrl-C is answered
+_TILE_ROWS, _TILE_COLUMNS = 256, 1024  # a tile stays in cache, and BLAS still runs at full rate
+_NO_SUMS = np.empty((0, 0))
+_NO_BLOCK = {dtype: np.empty((0, 0), dtype) for dtype in (np.float32, np.float64)}
+
+
+def padded(length: int) -> int:
+    return -(-length // PADDING) * PADDING
+
+
+def cycles(points: Points, dtype: Any) -> float:
+    """Roughly what one kernel value costs, in CPU cycles."""
+    if not points.expands:
+        return 20.0
+    single = 0.8 + points.nonzeros / 11 if points.suits_panels else 5 + points.width / 14
+    return single if dtype is np.float32 else 2.3 * single
+
+
+def block(A: Points, rows: Indices, B: Points, columns: Indices) -> Floats:
+    """K(A[rows], B[columns]), in float64."""
+    out = np.empty((len(rows), padded(len(columns))))
+    fill_block(out, A, rows, B, columns)
+    return out[:, : len(columns)]
+
+
+def fill_block(out: Any, A: Points, rows: Indices, B: Points, columns: Indices) -> None:
+    """Write K(A[rows], B[columns]) to the contiguous `out`, and anything finite to its padding."""
+    dtype = out.dtype.type
+    if not len(rows):
+        return
+    if _by_panels(A, B):
+        sweep = _sweeper(A, rows, B, _csr_parts(np.empty(0), dtype), dtype)
+        parts = _parts(len(columns), len(rows) * cycles(A, dtype))
+        run_all(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), parts)
+        return
+    out[:, len(columns) :] = 0
+
+    def fill(place: tuple[slice, slice]) -> None:
+        out[place] = _tile(A, rows[place[0]], B, columns[place[1]], dtype)
+
+    places = [
+        (down, across)
+        for down in _slices(len(rows), _TILE_ROWS)
+        for across in _slices(len(columns), _TILE_COLUMNS)
+    ]
+    _run_tiles(fill, places, A)
+
+
+def product(
+    A: Points, rows: Indices, B: Points, columns: Indices, weights: Any, dtype: Any = np.float64
+) -> Floats:
+    """K(A[rows], B[columns]) @ weights, in float64, from kernel values of type `dtype`.
+
+    `weights` is a vector, or a CSR matrix with a column per output.
+    """
+    sums = np.zeros((len(rows), 1 if weights.ndim == 1 else weights.shape[1]))
+    if not len(columns) or not len(rows):
+        pass
+    elif type(A.kernel) is Linear:
+        w = dense(_take(B.matrix, columns).T @ weights)
+        sums[:] = (_take(A.matrix, rows) @ w).reshape(sums.shape)
+    elif _by_panels(A, B):
+        sweep = _sweeper(B, columns, A, _csr_parts(weights, dtype), dtype)
+        parts = _parts(len(rows), len(columns) * cycles(B, dtype))
+        run_all(lambda part: sweep(rows[part], sums[part], _NO_BLOCK[dtype], 0), parts)
+    else:
+        pieces = [
+            (columns[part], weights[part].astype(dtype).T)
+            for part in _slices(len(columns), _TILE_COLUMNS)
+        ]
+
+        def add(part: slice) -> None:
+            for sources, piece in pieces:
+                checkpoint()
+                sums[part] += (piece @ _tile(A, rows[part], B, sources, dtype).T).T.reshape(
+                    -1, sums.shape[1]
+                )
+
+        _run_tiles(add, _slices(len(rows), _TILE_ROWS), A)
+    return sums[:, 0] if weights.ndim == 1 else sums
+
+
+def _by_panels(A: Points, B: Points) -> bool:
+    return A.expands and B.expands and (A.suits_panels or B.suits_panels)
+
+
+def _sweeper(sources: Points, chosen: Indices, targets: Points, weights: Any, dtype: Any) -> Any:
+    """`panels.sweep` with everything bound but the targets and where their values go."""
+    assert sources.formula is not None
+    function, scale, offset, _, degree = sources.formula
+    gathered = panels.gather(sources.rows, chosen, scale, offset, _NO_BLOCK[dtype])
+    rows, width = targets.rows, targets.width
+    return lambda part, *out: panels.sweep(
+        rows, part, width, gathered, function, degree, weights, *out
+    )
+
+
+def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:
+    if sp.issparse(weights):
+        starts, outputs = weights.indptr.astype(np.int64), weights.indices.astype(np.int64)
+        return starts, outputs, weights.data.astype(dtype)
+    return np.arange(len(weights) + 1), np.zeros(len(weights), np.int64), weights.astype(dtype)
+
+
+def _slices(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def _parts(length: int, cycles_each: float) -> list[slice]:
+    """Split targets into tasks of whole panels: a few per thread, so that they end together."""
+    total = length * cycles_each
+    if total < _SHARED_CYCLES:
+        return [slice(0, length)]
+    threads = thread_count()
+    shares = threads * min(4, math.ceil(total / _SHARED_CYCLES / 8)) if threads > 1 else 1
+    return _slices(length, padded(math.ceil(length / max(shares, total / _TASK_CYCLES))))
+
+
+def _run_tiles(task: Any, places: list[Any], points: Points) -> None:
+    if points.formula is not None:
+        run_all(task, places)
+        return
+    for place in places:  # a user's function need not be safe on several threads
+        checkpoint()
+        task(place)
+
+
+def _take(matrix: Any, rows: Indices) -> Any:
+    whole = len(rows) == matrix.shape[0] and bool((rows[1:] > rows[:-1]).all())
+    return matrix if whole else matrix[rows]
+
+
+def _tile(A: Points, rows: Indices, B: Points, columns: Indices, dtype: Any) -> Any:
+    kernel = A.kernel
+    if isinstance(kernel, Precomputed):
+        return A.X[np.ix_(rows, columns)]
+    if A.expands and B.expands:
+        assert isinstance(kernel, DotKernel)
+        a, b = (A.matrix32, B.matrix32) if dtype is np.float32 else (A.matrix, B.matrix)
+        squared = A.squared[rows, None].astype(dtype), B.squared[columns].astype(dtype)
+        return kernel.from_dots(dense(a[rows] @ b[columns].T), *squared)
+    values = kernel.block(A.X[rows], B.X[columns])
+    if not np.isfinite(values).all():
+        i, j = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(
+            f"The kernel's output is {'NaN' if np.isnan(values[i, j]) else 'infinity'} "
+            f"for rows {rows[i]} and {columns[j]}."
+        )
+    return values

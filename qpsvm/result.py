@@ -1,0 +1,215 @@
+"""One result for every backend: the model that α stands for, and its certificate."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Matrix, as_matrix
+from qpsvm.certificate import Assessment, Certificate
+from qpsvm.errors import InputError
+from qpsvm.expansion import Expansion
+from qpsvm.kernels import Linear, Precomputed
+from qpsvm.models import Recovery
+from qpsvm.problem import DualProblem
+from qpsvm.status import Status
+
+_ROUNDING = 1e-13  # of Σ|α| × the largest K: how much two float64 evaluations of f can differ
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One call of the backend, before any clean-up."""
+
+    tol: float  # what it was asked for
+    said: str  # its own word on the outcome
+    alpha: Floats = field(repr=False)
+    iterations: int
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A solved problem. Indices refer to the rows of X as the caller gave them."""
+
+    problem: DualProblem
+    assessment: Assessment
+    status: Status
+    tol: float
+    backend: str
+    reason: str  # why this backend was taken
+    attempts: tuple[Attempt, ...]
+    timings: dict[str, float]  # seconds, by phase, and their "total"
+    counters: dict[str, float]  # whatever else the backend counted
+
+    @property
+    def alpha(self) -> Floats:
+        return self.assessment.alpha
+
+    @property
+    def certificate(self) -> Certificate:
+        return self.assessment.certificate
+
+    @property
+    def iterations(self) -> int:
+        return sum(attempt.iterations for attempt in self.attempts)
+
+    @cached_property
+    def recovery(self) -> Recovery:
+        """What the model makes of the multipliers, with b as it is for `problem.points`."""
+        found, problem = self.assessment, self.problem
+        doubt = found.violation
+        if problem.model.task == "outliers":
+            doubt += _ROUNDING * problem.points.scale * float(np.abs(self.alpha).sum())
+        return problem.model.recover(found.offsets, found.quadratic, doubt)
+
+    @cached_property
+    def _coef(self) -> Floats:
+        return self.recovery.scale * self.problem.by_sample(self.problem.d * self.alpha)
+
+    @cached_property
+    def support(self) -> Indices:
+        """The rows that f depends on."""
+        return np.flatnonzero(self._coef)
+
+    @cached_property
+    def free_support(self) -> Indices:
+        """The support vectors strictly inside their bounds, which lie on the margin."""
+        free = (self.alpha > self.problem.lb) & (self.alpha < self.problem.ub)
+        return np.intersect1d(self.support, self.problem.sample[free])
+
+    @property
+    def bound_support(self) -> Indices:
+        """The support vectors at their bound, which may lie inside the margin or beyond it."""
+        return np.setdiff1d(self.support, self.free_support)
+
+    @cached_property
+    def support_vectors(self) -> Matrix:
+        return self.problem.X[self.support]
+
+    @property
+    def dual_coef(self) -> Floats:
+        """Each support vector's coefficient in f: αᵢdᵢ, which ν-SVC divides by ρ."""
+        return self._coef[self.support]
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        """The decision function by itself, which does not hold the training set."""
+        problem = self.problem
+        expansion = Expansion(
+            problem.kernel,
+            None if isinstance(problem.kernel, Precomputed) else self.support_vectors,
+            self.dual_coef[:, None],
+            np.array([self.recovery.b]),
+            support=self.support,
+            self_weight=self.recovery.self_weight,
+        )
+        if self._centred:
+            expansion.intercept -= expansion.w @ problem.points.centre
+        return expansion
+
+    @property
+    def _centred(self) -> bool:
+        return type(self.problem.kernel) is Linear and self.problem.points.centre is not None
+
+    @property
+    def b(self) -> float:
+        return float(self.expansion.intercept[0]) if self._centred else self.recovery.b
+
+    @property
+    def w(self) -> Floats:
+        """Σ αᵢdᵢxᵢ, for the linear kernel. For SVDD it is the sphere's centre."""
+        w = self.expansion.w[0]
+        return w / self.recovery.scale if self.recovery.self_weight else w
+
+    @property
+    def margin(self) -> float:
+        """The width 2/‖w‖ between f = −1 and f = +1, in the kernel's feature space."""
+        norm = self.recovery.scale * math.sqrt(max(self.assessment.quadratic, 0.0))
+        return 2 / norm if norm else math.inf
+
+    @property
+    def rho(self) -> float:
+        """The margin variable of ν-SVC, or the offset of the one-class model."""
+        return self._has("rho")
+
+    @property
+    def epsilon(self) -> float:
+        """Half the width of a regression's tube."""
+        return self._has("epsilon")
+
+    @property
+    def radius(self) -> float:
+        """The radius of SVDD's sphere, in the kernel's feature space."""
+        return self._has("radius")
+
+    def _has(self, name: str) -> float:
+        if (value := getattr(self.recovery, name)) is None:
+            raise AttributeError(f"The {self.problem.model.name} model has no {name}.")
+        return value
+
+    @cached_property
+    def _values(self) -> Floats:
+        found = self.assessment
+        return found.values if found.exact else self.problem.expand(self.problem.d * self.alpha)
+
+    @property
+    def training_values(self) -> Floats:
+        """f at each training row."""
+        recovery = self.recovery
+        f = recovery.scale * self._values + recovery.b
+        return (
+            f + recovery.self_weight * self.problem.points.diagonal if recovery.self_weight else f
+        )
+
+    @property
+    def slack(self) -> Floats:
+        """Each row's ξ in the primal, in the units of f. For LS-SVM it is the signed error e."""
+        problem = self.problem
+        values = self._values[problem.sample] + self.assessment.offsets[problem.group]
+        shortfall = -(problem.d * values + problem.q)
+        if (problem.lb >= 0).all():
+            shortfall = np.maximum(shortfall, 0.0)
+        return self.recovery.scale * problem.by_sample(shortfall)
+
+    def decision_function(self, X: Any) -> Floats:
+        """f at each row of X. With a precomputed kernel, X has a column per training row."""
+        return self.expansion(self._checked(X))[:, 0]
+
+    def predict(self, X: Any) -> Any:
+        """The caller's own labels; f for a regression; +1 inside and −1 outside for outliers."""
+        model = self.problem.model
+        f = self.expansion(self._checked(X), signs_only=model.task != "regression")
+        return model.predict(f[:, 0])
+
+    def _checked(self, X: Any) -> Matrix:
+        X = as_matrix(X)
+        if X.shape[1] != (width := self.problem.X.shape[1]):
+            each = "training row" if isinstance(self.problem.kernel, Precomputed) else "feature"
+            raise InputError(
+                f"X must have shape {(X.shape[0], width)}, a column per {each}, not {X.shape}."
+            )
+        return X
+
+    def __repr__(self) -> str:
+        found, recovery = self.certificate, self.recovery
+        free, total = len(self.free_support), len(self.support)
+        numbers = {"b": self.b, "ρ": recovery.rho, "ε": recovery.epsilon, "R": recovery.radius}
+        if self.problem.model.task == "classification":
+            numbers["margin"] = self.margin
+        model = ", ".join(f"{name} = {x:.6g}" for name, x in numbers.items() if x is not None)
+        if type(self.problem.kernel) is Linear:
+            model += f", w = {np.array2string(self.w, precision=4, threshold=6, edgeitems=2)}"
+        lines = {
+            "problem": self.problem.describe(),
+            "status": f"{self.status} in {self.timings['total']:.3g} s",
+            "backend": f"{self.backend} ({self.reason})",
+            "KKT violation": f"{found.kkt_violation:.2g} (tol {self.tol:g})",
+            "objective": f"primal {found.primal_objective:.8g}, dual {found.dual_objective:.8g}, "
+            f"gap {found.gap:.2g}",
+            "support vectors": f"{total:,} ({free:,} free, {total - free:,} at the bound)",
+            "model": model,
+        }
+        return "\n".join(f"{name:<16}{text}" for name, text in lines.items())

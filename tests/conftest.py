@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def blobs():
+    """Two overlapping classes. Linear, C = 1: w = (1.113, 1.157), b = 0.156, 27 support vectors."""
+    y = np.tile([-1, 1], 50)
+    return np.random.default_rng(0).normal(size=(100, 2)) + y[:, None], y
+
+
+@pytest.fixture
+def shared_data():
+    """The folder of public data sets, which is not part of the repository."""
+    folder = Path(os.environ.get("QPSVM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets: set QPSVM_DATA to their folder")
+    return folder
