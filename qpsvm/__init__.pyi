@@ -2,6 +2,11 @@ from .backends.base import Answer as Answer
 from .backends.base import Backend as Backend
 from .backends.base import Budget as Budget
 from .backends.base import Progress as Progress
+from .backends.cvxpy import CVXPY as CVXPY
+from .backends.cvxpy import cvxpy_solvers as cvxpy_solvers
+from .backends.cvxpy import to_cvxpy as to_cvxpy
+from .backends.osqp import OSQP as OSQP
+from .backends.piqp import PIQP as PIQP
 from .backends.smo import SMO as SMO
 from .certificate import Certificate as Certificate
 from .certificate import certify as certify

@@ -11,6 +11,9 @@ __all__ = ["Answer", "Backend", "Budget", "Callback", "Progress", "as_backend", 
 _ENTRY_POINTS = "qpsvm.backends"
 _BUILT_IN = {
     "smo": "smo.SMO",
+    "cvxpy": "cvxpy.CVXPY",
+    "osqp": "osqp.OSQP",
+    "piqp": "piqp.PIQP",
 }
 
 
