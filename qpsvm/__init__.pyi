@@ -10,6 +10,7 @@ from .backends.piqp import PIQP as PIQP
 from .backends.smo import SMO as SMO
 from .certificate import Certificate as Certificate
 from .certificate import certify as certify
+from .diagnosis import diagnose as diagnose
 from .errors import BackendError as BackendError
 from .errors import InputError as InputError
 from .errors import NoMarginError as NoMarginError
