@@ -7,6 +7,7 @@ from .backends.cvxpy import cvxpy_solvers as cvxpy_solvers
 from .backends.cvxpy import to_cvxpy as to_cvxpy
 from .backends.osqp import OSQP as OSQP
 from .backends.piqp import PIQP as PIQP
+from .backends.newton import InteriorPoint as InteriorPoint
 from .backends.smo import SMO as SMO
 from .certificate import Certificate as Certificate
 from .certificate import certify as certify

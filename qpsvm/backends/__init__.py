@@ -11,6 +11,7 @@ __all__ = ["Answer", "Backend", "Budget", "Callback", "Progress", "as_backend", 
 _ENTRY_POINTS = "qpsvm.backends"
 _BUILT_IN = {
     "smo": "smo.SMO",
+    "interior-point": "newton.InteriorPoint",
     "cvxpy": "cvxpy.CVXPY",
     "osqp": "osqp.OSQP",
     "piqp": "piqp.PIQP",
