@@ -11,6 +11,10 @@ from .backends.newton import InteriorPoint as InteriorPoint
 from .backends.smo import SMO as SMO
 from .certificate import Certificate as Certificate
 from .certificate import certify as certify
+from .comparison.outcomes import Comparison as Comparison
+from .comparison.outcomes import Sweep as Sweep
+from .comparison.running import compare as compare
+from .comparison.running import sweep as sweep
 from .diagnosis import diagnose as diagnose
 from .errors import BackendError as BackendError
 from .errors import InputError as InputError
