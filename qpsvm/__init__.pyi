@@ -5,9 +5,9 @@ from .backends.base import Progress as Progress
 from .backends.cvxpy import CVXPY as CVXPY
 from .backends.cvxpy import cvxpy_solvers as cvxpy_solvers
 from .backends.cvxpy import to_cvxpy as to_cvxpy
+from .backends.newton import InteriorPoint as InteriorPoint
 from .backends.osqp import OSQP as OSQP
 from .backends.piqp import PIQP as PIQP
-from .backends.newton import InteriorPoint as InteriorPoint
 from .backends.smo import SMO as SMO
 from .certificate import Certificate as Certificate
 from .certificate import certify as certify
@@ -41,5 +41,16 @@ from .result import Result as Result
 from .routes import choose_backend as choose_backend
 from .solving import solve as solve
 from .status import Status as Status
+from .teaching.features import feature_map as feature_map
+from .teaching.plots import plot_boundary as plot_boundary
+from .teaching.plots import plot_path as plot_path
+from .teaching.plots import plot_tube as plot_tube
+from .teaching.primal import PrimalProblem as PrimalProblem
+from .teaching.primal import PrimalResult as PrimalResult
+from .teaching.primal import primal_problem as primal_problem
+from .teaching.smo_plots import animate_smo as animate_smo
+from .teaching.smo_plots import plot_convergence as plot_convergence
+from .teaching.smo_plots import plot_step as plot_step
+from .teaching.stepper import SMOStepper as SMOStepper
 
 __version__: str

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from qpsvm import memory
+from qpsvm import display, memory
 from qpsvm.arrays import Floats, Indices, Matrix, as_matrix, as_vector, dense
 from qpsvm.errors import InputError
 from qpsvm.kernels import Kernel, KernelLike, Precomputed, as_kernel, products
@@ -193,6 +193,9 @@ class DualProblem:
 
     def __repr__(self) -> str:
         return f"<DualProblem in {self.n_variables:,} variables: {self.describe()}>"
+
+    def _repr_markdown_(self) -> str:
+        return display.of_problem(self)
 
 
 def as_points(X: Matrix, kernel: KernelLike, *, may_move: bool) -> Points:

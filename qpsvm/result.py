@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qpsvm import display
 from qpsvm.arrays import Floats, Indices, Matrix, as_matrix
 from qpsvm.certificate import Assessment, Certificate
 from qpsvm.errors import InputError
@@ -15,6 +16,7 @@ from qpsvm.kernels import Linear, Precomputed
 from qpsvm.models import Recovery
 from qpsvm.problem import DualProblem
 from qpsvm.status import Status
+from qpsvm.table import point_table
 
 _ROUNDING = 1e-13  # of Σ|α| × the largest K: how much two float64 evaluations of f can differ
 
@@ -193,7 +195,12 @@ class Result:
             )
         return X
 
-    def __repr__(self) -> str:
+    def table(self) -> Any:
+        """A DataFrame with a row per point: α, β, ξ, d·f(x), its role and its KKT condition."""
+        return point_table(self)
+
+    def summary(self) -> dict[str, str]:
+        """What `print` shows, line by line."""
         found, recovery = self.certificate, self.recovery
         free, total = len(self.free_support), len(self.support)
         numbers = {"b": self.b, "ρ": recovery.rho, "ε": recovery.epsilon, "R": recovery.radius}
@@ -202,7 +209,7 @@ class Result:
         model = ", ".join(f"{name} = {x:.6g}" for name, x in numbers.items() if x is not None)
         if type(self.problem.kernel) is Linear:
             model += f", w = {np.array2string(self.w, precision=4, threshold=6, edgeitems=2)}"
-        lines = {
+        return {
             "problem": self.problem.describe(),
             "status": f"{self.status} in {self.timings['total']:.3g} s",
             "backend": f"{self.backend} ({self.reason})",
@@ -212,4 +219,9 @@ class Result:
             "support vectors": f"{total:,} ({free:,} free, {total - free:,} at the bound)",
             "model": model,
         }
-        return "\n".join(f"{name:<16}{text}" for name, text in lines.items())
+
+    def __repr__(self) -> str:
+        return display.as_lines(self.summary())
+
+    def _repr_markdown_(self) -> str:
+        return display.of_result(self)
