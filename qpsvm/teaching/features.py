@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm import memory
-from qpsvm.arrays import Matrix, as_matrix, dense
+from qpsvm.arrays import Matrix, as_matrix, check_finite, dense
 from qpsvm.errors import InputError, TooLargeError
 from qpsvm.kernels import KernelLike, Linear, Polynomial, as_kernel
 
@@ -43,8 +43,10 @@ def feature_map(X: Any, kernel: KernelLike) -> Matrix:
         z = np.column_stack([np.full(n, math.sqrt(kernel.coef0)), z])
     monomials = list(combinations_with_replacement(range(width), kernel.degree))
     features = np.tile([math.sqrt(_orderings(monomial)) for monomial in monomials], (n, 1))
-    for factors in np.array(monomials).T:
-        features *= z[:, factors]
+    with np.errstate(over="ignore", invalid="ignore"):
+        for factors in np.array(monomials).T:
+            features *= z[:, factors]
+    check_finite(features, "The feature map")
     return features
 
 

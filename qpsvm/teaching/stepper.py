@@ -17,6 +17,7 @@ from qpsvm.certificate import Assessment, Certificate, assess
 from qpsvm.cleanup import make_feasible
 from qpsvm.errors import InputError, SolverError
 from qpsvm.kernels import products
+from qpsvm.kernels.points import Points
 from qpsvm.problem import DualProblem
 from qpsvm.result import Attempt, Result
 from qpsvm.status import Status
@@ -42,18 +43,12 @@ class Step:
     chosen: bool  # by the solver, and not by hand
     v: tuple[float, float]  # at i and j, before the step
     hessian: Floats  # the pair's 2×2 of K, with the problem's diagonal
+    slope: float  # vᵢ − vⱼ
+    curvature: float  # Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ
     segment: tuple[float, float]  # the t that keep both variables in their box
     before: tuple[float, float]  # αᵢ and αⱼ
     after: tuple[float, float]
     certificate: Certificate  # after the step
-
-    @property
-    def slope(self) -> float:
-        return self.v[0] - self.v[1]
-
-    @property
-    def curvature(self) -> float:
-        return _curvature(self.hessian)
 
     @property
     def unclipped(self) -> float:
@@ -121,6 +116,9 @@ class SMOStepper:
         memory.require(8.0 * size * size, "Stepping with the whole kernel matrix")
         self._K = np.empty((size, products.padded(size)))
         products.fill_block(self._K, problem.points, problem.sample, problem.points, problem.sample)
+        # The solver centres a linear kernel, which shifts every v alike. A step reports v as a
+        # calculation by hand would give it.
+        self._as_given = Points.of(problem.kernel, problem.X)
         alpha = as_vector(0.0 if start is None else start, "start", size)
         self._start = problem.d * make_feasible(problem.signed, problem.d * alpha) + 0.0
         self._now = assess(problem, self._start)
@@ -154,24 +152,28 @@ class SMOStepper:
         coef = problem.d * before
         v = -(self._now.values[signed.sample] + signed.linear + signed.diagonal * coef)
         i, j = self._solver_step(coef, v) if pair is None else self._ordered(pair, v)
-        hessian = K[np.ix_([i, j], [i, j])] + np.diag(signed.diagonal[[i, j]])
+        slope = float(v[i] - v[j])
+        curvature = float(K[i, i] + K[j, j] - 2 * K[i, j] + signed.diagonal[[i, j]].sum())
         c_i, c_j = problem.d[[i, j]] * before[[i, j]]
         if pair is not None:
-            curvature = max(_curvature(hessian), _FLAT)
             coef[i], coef[j] = two_variable_step(
-                c_i, c_j, signed.upper[i], signed.lower[j], v[i] - v[j], curvature
+                c_i, c_j, signed.upper[i], signed.lower[j], slope, max(curvature, _FLAT)
             )
         self._now = assess(problem, problem.d * coef + 0.0)
         back = max(signed.lower[i] - c_i, c_j - signed.upper[j])
         forth = min(signed.upper[i] - c_i, c_j - signed.lower[j])
+        rows = products.block(self._as_given, signed.sample[[i, j]], self._as_given, signed.sample)
+        rows[[0, 1], [i, j]] += signed.diagonal[[i, j]]
         step = Step(
             self,
             len(self.steps) + 1,
             i,
             j,
             chosen=pair is None,
-            v=_two(v, i, j),
-            hessian=hessian,
+            v=_two(-rows @ (problem.d * before) - signed.linear[[i, j]], 0, 1),
+            hessian=rows[:, [i, j]],
+            slope=slope,
+            curvature=curvature,
             segment=(float(back) + 0.0, float(forth) + 0.0),
             before=_two(before, i, j),
             after=_two(self._now.alpha, i, j),
@@ -260,10 +262,6 @@ class SMOStepper:
         return Result(
             self.problem, found, status, self.tol, "smo", reason, attempts, {"total": seconds}, {}
         )
-
-
-def _curvature(K: Floats) -> float:
-    return float(K[0, 0] + K[1, 1] - 2 * K[0, 1])
 
 
 def _two(values: Floats, i: int, j: int) -> tuple[float, float]:
