@@ -119,7 +119,9 @@ class Comparison(_Outcome):
         return plots.violations(self, ax)
 
     def _blocks(self) -> Iterable[Block]:
-        return [tables.summary(self), *tables.details(self)]
+        made = (table(self) for table in (tables.answers, tables.claims, tables.costs))
+        filled = (table for table in made if table.body)
+        return [tables.summary(self), *filled, *tables.explanations(self)]
 
     def _records(self) -> list[dict[str, Any]]:
         return [row.record() for row in self.rows]

@@ -33,15 +33,14 @@ details[open] { margin-bottom: 2rem }
 
 
 def of_comparison(comparison: "Comparison", title: str) -> str:
-    answers, *others = tables.details(comparison)
-    height = plots.height_for(len(comparison))
-    figures = [comparison.plot_time, comparison.plot_accuracy, comparison.plot_memory]
-    parts = [
-        as_html([tables.summary(comparison), answers]),
-        _image(figures[0], height),
-        as_html(others),
-        *(_image(draw, height) for draw in figures[1:]),
-    ]
+    parts = [as_html([tables.summary(comparison), *tables.explanations(comparison)])]
+    for table, draw in (
+        (tables.answers(comparison), comparison.plot_time),
+        (tables.claims(comparison), comparison.plot_accuracy),
+        (tables.costs(comparison), comparison.plot_memory),
+    ):
+        if table.body:
+            parts += [table.html(), _image(draw, plots.height_for(len(comparison)))]
     return _page(title, parts, comparison)
 
 

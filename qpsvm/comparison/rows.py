@@ -126,7 +126,7 @@ def _claim(
     once = result is not None and len(result.attempts) == 1
     cleaned = (result if result and once else clean(problem, alpha, tol)).certificate
     if cleaned.holds(tol):
-        found["verdict"] = "holds" if raw.holds(tol) else "holds cleaned"
+        found["verdict"] = "holds" if raw.holds(tol) else "needs clean-up"
     return found | {
         "raw_objective": raw.dual_objective,
         "raw_violation": raw.kkt_violation,

@@ -149,7 +149,7 @@ class _Referee:
             raise InputError(f"The kernel cannot be sent to another process: {error}") from error
         sent = []
         for label, backend, _ in self.contenders:
-            skip = [Failure("skipped", "It ran out of time or memory at a smaller n.")]
+            skip = [Failure("skipped", "Ran out of time or memory at a smaller n.")]
             sent.append(skip if label in skipped else self._trial(pickled, backend, tol))
             self.advance()
         rows, left_out = [], {}

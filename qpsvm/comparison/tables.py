@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from qpsvm.backends import name_of
@@ -85,12 +85,7 @@ def summary(comparison: "Comparison") -> Notes:
     return Notes("", [*items, f'"auto" takes {name_of(backend)}: {why}.'])
 
 
-def details(comparison: "Comparison") -> Iterator[Block]:
-    yield _answers(comparison)
-    if claiming := [row for row in comparison if row.verdict]:
-        yield _claims(claiming, comparison.tol)
-    if timed := [row for row in comparison if row.runs]:
-        yield _costs(timed)
+def explanations(comparison: "Comparison") -> Iterator[Notes]:
     if failures := _failures(comparison):
         yield Notes("Failures", failures)
     if comparison.left_out:
@@ -99,7 +94,7 @@ def details(comparison: "Comparison") -> Iterator[Block]:
         yield Notes("Why this problem is hard", [str(each) for each in comparison.diagnosis])
 
 
-def _answers(comparison: "Comparison") -> Table:
+def answers(comparison: "Comparison") -> Table:
     body = [
         [
             *(row.backend, _status(row), seconds(row.time), _number(row.objective, "#.7g")),
@@ -119,14 +114,15 @@ def _answers(comparison: "Comparison") -> Table:
     return Table("Answers", [head], body, key, words=(0, 1))
 
 
-def _claims(rows: Sequence[Row], tol: float) -> Table:
+def claims(comparison: "Comparison") -> Table:
+    rows, tol = [row for row in comparison if row.verdict], comparison.tol
     body = [
         [
             row.backend,
             row.said if len(row.said) <= _LONGEST_SAID else row.said[: _LONGEST_SAID - 1] + "…",
             _number(row.raw_objective, "#.7g"),
             *(_violation(row.raw_violation, tol), _violation(row.cleaned_violation, tol)),
-            row.verdict if row.verdict.startswith("holds") else Bad(row.verdict),
+            row.verdict if row.cleaned_violation <= tol else Bad(row.verdict),
             _number(row.calls, "d"),
         ]
         for row in rows
@@ -143,7 +139,8 @@ def _claims(rows: Sequence[Row], tol: float) -> Table:
     return Table("Claims and the certificate", head, body, key, words=(0, 1, 5))
 
 
-def _costs(rows: Sequence[Row]) -> Table:
+def costs(comparison: "Comparison") -> Table:
+    rows = [row for row in comparison if row.runs]
     body = [
         [
             row.backend,
@@ -165,7 +162,7 @@ def _costs(rows: Sequence[Row]) -> Table:
 def _failures(comparison: "Comparison") -> list[str]:
     failed = [row for row in comparison if not row.certified]
     cause = likely_cause(comparison.problem) if failed and comparison.diagnosis else ""
-    late = f"It did not reach tol in {comparison.time_limit:g} s."
+    late = f"tol was not reached in {comparison.time_limit:g} s."
     # The diagnosis that ends an error's message is shown once, by itself.
     return _grouped((row.backend, row.reason.removesuffix(cause).strip() or late) for row in failed)
 

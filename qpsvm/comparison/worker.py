@@ -155,10 +155,10 @@ class Worker:
                 message = self._messages.get(timeout=_POLL)
             except queue.Empty:
                 if time.perf_counter() > deadline:
-                    raise Lost("time_limit", "It did not stop in time, and was killed.") from None
+                    raise Lost("time_limit", "Killed for overrunning the time limit.") from None
                 message = _Allow(deadline - time.perf_counter())
             if (peak := max(peak, self._resident() - baseline)) > limit:
-                raise Lost("out_of_memory", f"It took over {limit / 1e9:.3g} GB, and was killed.")
+                raise Lost("out_of_memory", f"Killed for taking over {limit / 1e9:.3g} GB.")
             match message:
                 case None:
                     raise self._crash(child)
@@ -188,7 +188,7 @@ class Worker:
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return Lost("crashed", f"Its process died ({how})." + (last and f" Last output: {last}"))
+        return Lost("crashed", f"The process died ({how})." + (last and f" Last output: {last}"))
 
     def _stop(self) -> None:
         child, self._child = self._child, None
