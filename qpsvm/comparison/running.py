@@ -1,5 +1,6 @@
 """`compare` and `sweep`: hold every backend to the same certificate, each in a killable process."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -84,9 +85,7 @@ def sweep(
     built: dict[Any, DualProblem] = {}  # all first, so that a bad value fails before any solve
     for case in cases:
         if (key := _key(case, "tol")) not in built:
-            source = sources[case["problem"]]
-            named = {name: case[name] for name in grid}
-            built[key] = _checked(source(**named) if callable(source) else source)
+            built[key] = _built(sources[case["problem"]], {name: case[name] for name in grid})
 
     comparisons, given_up = [], {_key(case, "n"): set[str]() for case in cases}
     options = repeats, time_limit, memory_limit, n_jobs, progress
@@ -121,6 +120,16 @@ def _values(given: Any, name: str) -> list[Any]:
 def _key(case: dict[str, Any], but: str) -> tuple[int, ...]:
     """What cases that differ only in `but` share. The values need not be hashable."""
     return tuple(id(value) for name, value in case.items() if name != but)
+
+
+def _built(source: Source, values: dict[str, Any]) -> DualProblem:
+    if not callable(source):
+        return _checked(source)
+    try:
+        inspect.signature(source).bind(**values)
+    except TypeError as error:
+        raise InputError(f"The problem's function does not fit the sweep: {error}.") from None
+    return _checked(source(**values))
 
 
 def _checked(problem: Any) -> DualProblem:

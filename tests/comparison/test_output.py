@@ -69,7 +69,7 @@ def test_plots_draw_labels_as_text(outcome):
     for image in re.findall(r'base64,([^"]+)', outcome.to_html()):
         svg = base64.b64decode(image).decode()
         ElementTree.fromstring(svg)
-        assert r"_[/bold] \$x^\$" in svg  # Matplotlib leaves each text in a comment
+        assert "_[/bold] $x^$" in svg  # as a formula, it would not parse
 
 
 # Looks at the report from a page around it, since the report itself allows no script.

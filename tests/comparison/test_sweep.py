@@ -20,7 +20,9 @@ def test_the_grid_reaches_the_problems_and_the_frame():
                 raise MemoryError
             return qpsvm.SMO().solve(problem, *arguments)
 
-    found = sweep(build, ["smo", Small()], [1e-2, 1e-6], repeats=1, n=np.array([6, 2, 4]), C=[0.1, 9])
+    found = sweep(
+        build, ["smo", Small()], [1e-2, 1e-6], repeats=1, n=np.array([6, 2, 4]), C=[0.1, 9]
+    )
     frame = found.to_frame()
     assert (len(found), found.axes) == (12, ["n", "C", "tol"])
     smo = frame[frame.backend == "smo"]
@@ -79,7 +81,7 @@ def test_bad_sweeps_fail_before_any_solve(blobs):
         (build, {"C": []}, "no values"),
         (build, {"C": [1, -1]}, "C must be greater"),
         (build, {"status": [1]}, "name of a column"),
-        (build, {"gamma": [1]}, "gamma"),
+        (build, {"C": [1], "gamma": [1]}, "gamma"),
         ([], {}, "no problem"),
     ]:
         with pytest.raises(qpsvm.InputError, match=message):
