@@ -167,7 +167,7 @@ class DualProblem:
         """
         weights = self.by_sample(coef)
         support = np.flatnonzero(weights)
-        rows = np.arange(self.n_samples) if rows is None else rows
+        rows = self.points.everything if rows is None else rows
         return products.product(self.points, rows, self.points, support, weights[support], dtype)
 
     def restricted(self, variables: Indices, coef: Floats, values: Floats) -> "DualProblem":

@@ -226,15 +226,18 @@ def as_kernel(kernel: KernelLike) -> Kernel:
 
 
 def centre_of(X: Matrix) -> Floats:
-    """A point amid the rows. It is a median, so columns that are mostly zero stay that way."""
+    """A point amid the rows: the median of each column, or zero where that keeps it sparser."""
     sample = X[:: -(-X.shape[0] // _CENTRE_SAMPLE)]
     columns: Any = slice(None)
     if sp.issparse(X):
         counts = np.bincount(sample.indices, minlength=X.shape[1])
         columns = np.flatnonzero(2 * counts >= sample.shape[0])
         sample = sample[:, columns].toarray()
+    median = np.sort(sample, axis=0)[len(sample) // 2]
+    # If an eighth of a column is zero, zero is within three standard deviations of its mean.
+    fills_in = (sample == 0).sum(axis=0) > (sample == median).sum(axis=0) + len(sample) / 8
     centre = np.zeros(X.shape[1])
-    centre[columns] = np.sort(sample, axis=0)[len(sample) // 2]
+    centre[columns] = np.where(fills_in, 0.0, median)
     return centre
 
 

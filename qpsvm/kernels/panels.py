@@ -8,6 +8,7 @@ and the product with the coefficients follow while the sums are still in registe
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from qpsvm.compiled import jit
 from qpsvm.kernels.simd import exp2, fma, load, minimum, store, zeros
@@ -15,6 +16,7 @@ from qpsvm.kernels.simd import exp2, fma, load, minimum, store, zeros
 PANEL_BYTES = 256  # eight AVX2 registers: as many independent sums as keep both multipliers busy
 EXP, POWER, TANH = 0, 1, 2  # the function that turns z = scale × a·b + shifts into K
 _FLUSH = 64  # sources summed in working precision before their total moves to float64
+_NARROW = 32  # up to this many features per nonzero, clearing every line beats tracking them
 _TANH_LIMIT = 60.0  # 2^z cannot overflow below it, and tanh is 1 to the last bit
 
 
@@ -74,6 +76,19 @@ def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> An
     return new_starts, new_features, new_values, new_shifts
 
 
+@register_jitable(inline="always")
+def kernel_value(z: Any, function: int, degree: int) -> Any:
+    if function == EXP:
+        K = exp2(z)
+    elif function == POWER:
+        K = z if degree else z * 0.0 + 1.0
+        for _ in range(degree - 1):
+            K = K * z
+    else:
+        K = 1.0 - 2.0 / (exp2(minimum(z, _TANH_LIMIT)) + 1.0)
+    return K
+
+
 @jit
 def sweep(
     rows: Any,
@@ -89,8 +104,8 @@ def sweep(
 ) -> None:
     """Evaluate K(source j, target i) for all pairs, and use it in one of two ways.
 
-    If `block` has rows, block[j, first_column + i] = K; its rows are padded to whole panels.
-    Otherwise sums[i, o] += K × weights[j, o], where `weights` is sparse, by rows.
+    `weights` is a sparse matrix, by rows, and sums[i, o] += K × weights[j, o]. But if `block` has
+    rows, each source has one output o, and block[o, first_column + i] = K, in whole panels.
     """
     starts, features, values, shifts = rows
     source_starts, source_features, source_values, source_shifts = sources
@@ -99,30 +114,37 @@ def sweep(
     lanes = PANEL_BYTES // block.itemsize
     outputs = sums.shape[1]
 
-    # Only features that a panel uses get a line in it. All others read the line of zeros.
+    # With few features, each has its own line in the panel. With many, only those that the panel
+    # uses get one, and all others read the line of zeros.
     longest = 0
-    for i in range(len(targets)):
+    for i in range(min(len(targets), _FLUSH)):
         longest = max(longest, starts[targets[i] + 1] - starts[targets[i]])
+    narrow = width <= _NARROW * longest
+    if not narrow:
+        for i in range(len(targets)):
+            longest = max(longest, starts[targets[i] + 1] - starts[targets[i]])
     shift_line, first_total, first_line = lanes, 2 * lanes, (2 + outputs) * lanes
-    memory = np.empty(first_line + (min(width, lanes * longest) + 1) * lanes, block.dtype)
+    most_lines = min(width, lanes * longest)
+    memory = np.zeros(first_line + (most_lines + 1) * lanes, block.dtype)
     panel = memory[(-np.int64(memory.ctypes.data)) % 64 // block.itemsize :]
-    for line in range(0, first_line, lanes):
-        store(panel, line, zero)
-    line_of = np.zeros(width, np.uint32)
+    line_of, used = np.zeros(width, np.uint32), np.empty(most_lines + 1, np.uint32)
+    for feature in range(width if narrow else 0):
+        line_of[feature] = first_line + feature * lanes
 
     for first in range(0, len(targets), lanes):
         count = min(lanes, len(targets) - first)
-        free_line = first_line
+        lines = width if narrow else 0
         for lane in range(count):
-            row = targets[first + lane]
-            panel[shift_line + lane] = shifts[row]
-            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                feature = np.uint32(features[k])
-                if line_of[feature] == 0:
-                    line_of[feature] = free_line
-                    store(panel, free_line, zero)
-                    free_line += lanes
-                panel[np.uint64(line_of[feature] + lane)] = values[k]
+            row = np.uint64(targets[first + lane])
+            panel[np.uint64(shift_line + lane)] = shifts[row]
+            for k in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
+                line = np.int64(line_of[np.uint32(features[k])])
+                if not narrow:  # with no branch on `new`, which would be mispredicted
+                    new = np.int64(line == 0)
+                    line += new * (first_line + lines * lanes)
+                    line_of[np.uint32(features[k])], used[np.uint64(lines)] = line, features[k]
+                    lines += new
+                panel[np.uint64(line + lane)] = values[k]
 
         flush = _FLUSH * (1 + outputs // 8)
         for begin in range(0, len(source_shifts), flush):
@@ -131,16 +153,9 @@ def sweep(
                 z = load(panel, shift_line, zero) + source_shifts[j]
                 for k in range(source_starts[j], source_starts[following]):
                     z = fma(load(panel, line_of[source_features[k]], zero), source_values[k], z)
-                if function == EXP:
-                    K = exp2(z)
-                elif function == POWER:
-                    K = zero + 1.0
-                    for _ in range(degree):
-                        K = K * z
-                else:
-                    K = 1.0 - 2.0 / (exp2(minimum(z, _TANH_LIMIT)) + 1.0)
+                K = kernel_value(z, function, degree)
                 if len(block):
-                    store(block, np.int64(j) * block.shape[1] + first_column + first, K)
+                    store(block, weight_outputs[j] * block.shape[1] + first_column + first, K)
                     continue
                 for k in range(np.uint64(weight_starts[j]), np.uint64(weight_starts[following])):
                     total = first_total + weight_outputs[k] * lanes
@@ -151,7 +166,7 @@ def sweep(
                     sums[np.uint64(first + lane), output] += panel[np.uint64(total + lane)]
                 store(panel, total, zero)
 
-        for lane in range(count):
-            row = targets[first + lane]
-            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                line_of[np.uint32(features[k])] = 0
+        for k in range(lines):
+            store(panel, first_line + k * lanes, zero)
+            if not narrow:
+                line_of[used[k]] = 0

@@ -59,6 +59,8 @@ class Points:
         self.kernel, self.X, self.centre = kernel, X, centre
         self.formula = _formula(kernel)
         self.count, self.width = X.shape
+        self.indexes: dict[Any, Any] = {}  # the postings of strips of all rows
+        self.shared: dict[Any, Any] | None = None  # if set, solvers leave their columns of K here
 
     @classmethod
     def of(cls, kernel: Kernel, X: Matrix, *, may_move: bool = False) -> "Points":
@@ -108,6 +110,21 @@ class Points:
     def suits_panels(self) -> bool:
         """BLAS is faster only on rows that are both long and mostly filled."""
         return self.nonzeros < 48 + 0.5 * self.width
+
+    @cached_property
+    def overlap(self) -> float:
+        """How many features two rows share, on average."""
+        shares = np.bincount(self._compressed[1]) / self.count
+        return float(np.square(shares).sum())
+
+    @cached_property
+    def suits_postings(self) -> bool:
+        """Whether rows are long and share little, as texts do."""
+        return 24 <= self.nonzeros < self.width / 8 and self.overlap < self.nonzeros / 8
+
+    @cached_property
+    def everything(self) -> Indices:
+        return np.arange(self.count)
 
     @cached_property
     def rows(self) -> tuple[Any, Any, Floats, Floats]:

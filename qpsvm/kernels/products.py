@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from qpsvm.arrays import Floats, Indices, dense
 from qpsvm.errors import InputError
-from qpsvm.kernels import panels
+from qpsvm.kernels import panels, postings
 from qpsvm.kernels.definitions import DotKernel, Linear, Precomputed
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import checkpoint, run_all, thread_count
@@ -20,6 +20,8 @@ PADDING = panels.PANEL_BYTES // 4  # a block's rows are padded to a multiple of 
 _SHARED_CYCLES = 6e5  # a smaller job ends before a second thread has woken
 _TASK_CYCLES = 1e8  # a task ends within some 30 ms, so that Ctrl-C is answered
 _TILE_ROWS, _TILE_COLUMNS = 256, 1024  # a tile stays in cache, and BLAS still runs at full rate
+_STRIP = 2048  # targets that one index of postings covers: their sums stay in the first-level cache
+_POSTINGS_ROWS = 64  # sources per tile of a strip, which stays in the second-level cache
 _NO_SUMS = np.empty((0, 0))
 _NO_BLOCK = {dtype: np.empty((0, 0), dtype) for dtype in (np.float32, np.float64)}
 
@@ -32,6 +34,8 @@ def cycles(points: Points, dtype: Any) -> float:
     """Roughly what one kernel value costs, in CPU cycles."""
     if not points.expands:
         return 20.0
+    if points.suits_postings:
+        return 2 + 1.5 * points.overlap
     single = 0.8 + points.nonzeros / 11 if points.suits_panels else 5 + points.width / 14
     return single if dtype is np.float32 else 2.3 * single
 
@@ -43,20 +47,37 @@ def block(A: Points, rows: Indices, B: Points, columns: Indices) -> Floats:
     return out[:, : len(columns)]
 
 
-def fill_block(out: Any, A: Points, rows: Indices, B: Points, columns: Indices) -> None:
-    """Write K(A[rows], B[columns]) to the contiguous `out`, and anything finite to its padding."""
-    dtype = out.dtype.type
+def fill_block(
+    out: Any, A: Points, rows: Indices, B: Points, columns: Indices, slots: Indices | None = None
+) -> None:
+    """Write K(A[rows], B[columns]) to the contiguous `out`, and anything finite to its padding.
+
+    `slots` says which row of `out` each of `rows` goes to, if not in order.
+    """
+    dtype, slots = out.dtype.type, np.arange(len(rows)) if slots is None else slots
     if not len(rows):
         return
+    out[slots, len(columns) :] = 0
+    if _by_postings(A, B, len(columns)):
+        pieces = [(_gather(A, rows[p], dtype), slots[p]) for p in _slices(len(rows), _TILE_ROWS)]
+
+        def fill_strip(strip: slice) -> None:
+            index = _index(B, columns, strip, dtype)
+            for sources, places in pieces:
+                checkpoint()
+                postings.fill(index, *sources, out, places, strip.start)
+
+        run_all(fill_strip, _strips(len(columns)))
+        return
     if _by_panels(A, B):
-        sweep = _sweeper(A, rows, B, _csr_parts(np.empty(0), dtype), dtype)
+        sweep = _sweeper(A, rows, B, (slots, slots, np.empty(0, dtype)), dtype)
         parts = _parts(len(columns), len(rows) * cycles(A, dtype))
         run_all(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), parts)
         return
-    out[:, len(columns) :] = 0
 
     def fill(place: tuple[slice, slice]) -> None:
-        out[place] = _tile(A, rows[place[0]], B, columns[place[1]], dtype)
+        down, across = place
+        out[slots[down], across] = _tile(A, rows[down], B, columns[across], dtype)
 
     places = [
         (down, across)
@@ -79,6 +100,21 @@ def product(
     elif type(A.kernel) is Linear:
         w = dense(_take(B.matrix, columns).T @ weights)
         sums[:] = (_take(A.matrix, rows) @ w).reshape(sums.shape)
+    elif _by_postings(B, A, len(rows)):
+        batches = [
+            (_gather(B, columns[part], dtype), weights[part].astype(dtype).T)
+            for part in _slices(len(columns), _POSTINGS_ROWS)
+        ]
+
+        def add_strip(strip: slice) -> None:
+            index, length = _index(A, rows, strip, dtype), strip.stop - strip.start
+            K = np.zeros((_POSTINGS_ROWS, padded(length)), dtype)
+            for sources, piece in batches:
+                checkpoint()
+                postings.fill(index, *sources, K, np.arange(piece.shape[-1]), 0)
+                sums[strip] += np.atleast_2d(piece @ K[: piece.shape[-1]]).T[:length]
+
+        run_all(add_strip, _strips(len(rows)))
     elif _by_panels(A, B):
         sweep = _sweeper(B, columns, A, _csr_parts(weights, dtype), dtype)
         parts = _parts(len(rows), len(columns) * cycles(B, dtype))
@@ -104,15 +140,39 @@ def _by_panels(A: Points, B: Points) -> bool:
     return A.expands and B.expands and (A.suits_panels or B.suits_panels)
 
 
-def _sweeper(sources: Points, chosen: Indices, targets: Points, weights: Any, dtype: Any) -> Any:
-    """`panels.sweep` with everything bound but the targets and where their values go."""
+def _by_postings(sources: Points, targets: Points, count: int) -> bool:
+    """With few targets, a panel holds all their features in cache."""
+    return count > PADDING and _by_panels(sources, targets) and sources.suits_postings
+
+
+def _gather(sources: Points, chosen: Indices, dtype: Any) -> tuple[Any, int, int]:
+    """The sources and the kernel's function, as the compiled loops take them."""
     assert sources.formula is not None
     function, scale, offset, _, degree = sources.formula
-    gathered = panels.gather(sources.rows, chosen, scale, offset, _NO_BLOCK[dtype])
-    rows, width = targets.rows, targets.width
-    return lambda part, *out: panels.sweep(
-        rows, part, width, gathered, function, degree, weights, *out
-    )
+    return panels.gather(sources.rows, chosen, scale, offset, _NO_BLOCK[dtype]), function, degree
+
+
+def _sweeper(sources: Points, chosen: Indices, targets: Points, weights: Any, dtype: Any) -> Any:
+    """`panels.sweep` with everything bound but the targets and where their values go."""
+    gathered, rows = _gather(sources, chosen, dtype), targets.rows
+    return lambda part, *out: panels.sweep(rows, part, targets.width, *gathered, weights, *out)
+
+
+def _index(points: Points, targets: Indices, strip: slice, dtype: Any) -> Any:
+    """The postings of a strip. Those of all rows are kept, unless they would outweigh the data."""
+    key = strip.start, strip.stop, dtype
+    keep = targets is points.everything and points.width < 4 * _STRIP * points.nonzeros
+    if keep and key in points.indexes:
+        return points.indexes[key]
+    index = postings.index(points.rows, targets[strip], points.width, _NO_BLOCK[dtype])
+    if keep:
+        points.indexes[key] = index
+    return index
+
+
+def _strips(length: int) -> list[slice]:
+    """An even number of equal strips, whatever the number of threads."""
+    return _slices(length, padded(math.ceil(length / (2 * math.ceil(length / 2 / _STRIP)))))
 
 
 def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:

@@ -1,38 +1,52 @@
 """The rounds of SMO: choose a block, solve it, update the gradient, and know when to stop."""
 
 import math
-import os
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from qpsvm.arrays import Floats
+from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import Gradient
-from qpsvm.backends.smo.step import optimise
+from qpsvm.backends.smo.tail import Newton
+from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.certificate import Assessment, assess, judge
 from qpsvm.cleanup import make_feasible
 from qpsvm.kernels import products
 from qpsvm.parallel import checkpoint, serial_blas
 from qpsvm.problem import DualProblem
+from qpsvm.status import Status
 
-E = lambda k, d: float(os.environ.get(k, d))
-_SMALLEST_BLOCK, _LARGEST_BLOCK = int(E("B0", 256)), int(E("B1", 1024))
-_BLOCK_PROGRESS = E("BP", 0.1)  # a block is solved until its violation is this share of the whole's
-_STEPS_PER_VARIABLE = int(E("SPV", 20))
-_SHRINK_EVERY = int(E("SE", 4))
-_SHRINK_WIDTH = E("SW", 0.5)
+_ONE_BLOCK = 512  # up to this many variables are solved as a single block
+_SMALLEST_BLOCK, _CACHED_BLOCK, _LARGEST_BLOCK = 128, 640, 2048  # found by measurement
+_BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of the whole's
+_STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
+_STEP_CYCLES = 1.5  # what a step costs for each variable of its block
+_SHRINK_EVERY = 3  # rounds
+_RESTORE_AFTER = 50  # rows set aside come back each time the violation has fallen this many times
+# A large problem starts on a sample of its rows, since early steps are mostly undone. The next
+# part joins when the violation is under _ADMIT_AT units; it starts at 2.
+_STAGGERED_ROWS, _PARTS, _ADMIT_AT = 8000, 8, 1.5
 _AIM = 0.9  # the share of `tol` to stop at, which leaves room for rounding
-_EXACT_CYCLES = 1e6  # a problem whose whole K costs less than this gains nothing from float32
-_PATIENCE = 50  # rounds without a new least violation, at the level of rounding, before giving up
+_SMALL_CYCLES = 2e6  # a pass over K that costs less gains nothing from float32
+_CORRECTIONS = 4  # float32 is given up when its values have had to be corrected more often
+_PATIENCE = 30  # rounds at the level of rounding with no new least violation, before giving up
+_ROUNDING = 2.0**-52
 
 
 @dataclass(frozen=True)
 class SMO:
-    """Sequential minimal optimisation. It takes any kernel and never holds n×n values."""
+    """Sequential minimal optimisation. It takes any kernel, in memory that is linear in n.
 
+    `cache_size` is the budget in MB for columns of K, which are kept only if they are costly.
+    """
+
+    cache_size: float = 1024.0
     name: ClassVar[str] = "smo"
+
+    def __post_init__(self) -> None:
+        as_number(self.cache_size, "cache_size", least=0)
 
     def solve(
         self,
@@ -42,132 +56,160 @@ class SMO:
         start: Floats | None,
         progress: Callback | None,
     ) -> Answer:
-        with serial_blas():
-            return _Run(problem, tol, start).finish(budget, progress)
-
-
-class _Run:
-    """The state of one solve."""
-
-    def __init__(self, problem: DualProblem, tol: float, start: Floats | None) -> None:
-        self.problem, self.tol = problem, tol
+        coef = np.zeros(problem.n_variables) if start is None else problem.d * start
+        if start is None and (problem.b_eq.any() or problem.lb.max() > 0 or problem.ub.min() < 0):
+            coef = make_feasible(problem.signed, coef)
         points = problem.points
-        if start is None:
-            coef = make_feasible(problem.signed, np.zeros(problem.n_variables))
-        else:
-            coef = problem.d * start
-        small = points.count**2 * products.cycles(points, np.float64) < _EXACT_CYCLES
-        single = math.isfinite(points.single_error) and not small
-        self.gradient = Gradient(problem, coef, np.float32 if single else np.float64)
-        self.steps = self.rounds = self.refreshes = 0
-        self.indefinite = False
+        large = points.count**2 * products.cycles(points, np.float64) > _SMALL_CYCLES
+        dtype = np.float32 if large and math.isfinite(points.single_error) else np.float64
+        with serial_blas():
+            gradient = Gradient(problem, coef, dtype, self.cache_size)
+            return Run(gradient, tol, budget, progress).finish()
 
-    def finish(self, budget: Budget, progress: Callback | None) -> Answer:
-        problem, gradient = self.problem, self.gradient
-        groups = len(problem.b_eq)
-        last, size = np.empty(0, np.intp), max(_SMALLEST_BLOCK, 8 * groups)
-        least, waited, restored_at = math.inf, 0, math.inf
-        unit = problem.model.fixed_unit
-        while not (stopped := budget.exhausted(self.steps)):
+
+class Run:
+    """One solve, from the gradient at a feasible point to a certified answer."""
+
+    def __init__(
+        self, gradient: Gradient, tol: float, budget: Budget, progress: Callback | None
+    ) -> None:
+        self.gradient, self.problem, self.newton = gradient, gradient.problem, Newton(gradient)
+        self.tol, self.budget, self.progress = tol, budget, progress
+        self.steps = self.rounds = self.corrections = self.free = self.waited = 0
+        self.least = math.inf  # the least violation so far
+        self.last = np.empty(0, np.intp)
+        self.indefinite, self.shrink_in = False, _SHRINK_EVERY
+        self.dual = self._estimate().certificate.dual_objective if progress else 0.0
+
+    def finish(self) -> Answer:
+        gradient = self.gradient
+        cold = not gradient.travel and not len(gradient.columns.store)
+        if cold and len(gradient.rows) >= _STAGGERED_ROWS:
+            gradient.stagger(_PARTS)
+        with_all_rows = 0.0  # the violation when all rows, or all admitted so far, were last active
+        while not (stopped := self.budget.exhausted(self.steps)):
             checkpoint()
-            block, extremes, free = gradient.select(last, size)
+            newton_size = self.newton.size(self.free)
+            if newton_size:
+                gradient.double()
+                gradient.restore()
+            block, extremes, self.free = gradient.select(self.last, newton_size or self._size())
             violation = max(0.0, float((extremes[::2] + extremes[1::2]).max()))
-            if problem.model.unit_can_vanish or problem.model.hard_margin or progress:
-                estimate = judge(problem, problem.d * gradient.coef, gradient.values)
-                unit = estimate.unit
-                if progress:
-                    dual = estimate.certificate.dual_objective
-                    progress(Progress(self.steps, violation / (unit or 1.0), dual))
+            model = self.problem.model
+            unit = self._estimate().unit if model.unit_can_vanish else model.fixed_unit
             target = _AIM * self.tol * unit
-            if E("V", 0):
-                print(
-                    self.rounds,
-                    self.steps,
-                    f"{violation:.4f}",
-                    len(gradient.rows),
-                    free,
-                    size,
-                    gradient.evaluations / 1e6,
-                    gradient.dtype.__name__,
-                    self.refreshes,
-                )
+            if self.progress:
+                self.progress(Progress(self.steps, violation / (unit or 1.0), self.dual))
 
-            if violation <= target or (violation <= restored_at / E("RA", 30) and gradient.aside):
-                restored_at = violation
-                if gradient.aside:
-                    gradient.restore()
-                    continue
+            if not gradient.aside or gradient.waiting:
+                with_all_rows = violation
+            if gradient.waiting and violation <= max(target, _ADMIT_AT * unit):
+                gradient.shrink(block)
+                gradient.admit()
+            elif gradient.aside and violation <= max(target, with_all_rows / _RESTORE_AFTER):
+                self.shrink_in = 0
+                gradient.restore()
+            elif violation <= target:
                 found = self._assess()
                 if found.certificate.holds(self.tol):
                     return self._answer(found, "converged")
-                self.refreshes += 1
-                gradient.values = found.values
-                if self.refreshes > 3:
-                    if gradient.dtype is np.float64 and self.refreshes > 10:
-                        break
-                    gradient.dtype = np.float64
-                    gradient.recompute()
-                continue
-            if restored_at == math.inf:
-                restored_at = violation
-            if gradient.dtype is np.float32 and violation < E(
-                "DR", 1
-            ) * problem.points.single_error * math.sqrt(gradient.travel):
-                self.refreshes += 1
-                if self.refreshes > 3:
-                    gradient.dtype = np.float64
-                gradient.recompute()
-                continue
-            waited = 0 if violation < least else waited + 1
-            least = min(least, violation)
-            if (
-                waited > _PATIENCE
-                and least < 1e-15 * problem.points.scale * np.abs(gradient.coef).sum()
-            ):
+                gradient.values, gradient.travel, self.shrink_in = found.values, 0.0, 0
+                if not self._corrected():
+                    break
+            elif violation < gradient.drift:
+                gradient.shrink(block)
+                gradient.refresh()
+                self._corrected()
+            elif self._stuck(violation, unit):
                 break
-
-            K = gradient.kernel_block(block)
-            whole = len(block.variables) == len(gradient.active)
-            goal = (
-                target / 2
-                if whole and gradient.dtype is np.float64
-                else max(target / 2, _BLOCK_PROGRESS * violation)
-            )
-            limit = _STEPS_PER_VARIABLE * size
-            if budget.max_iter is not None:
-                limit = min(limit, budget.max_iter - self.steps)
-            steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
-            self.steps, self.rounds = self.steps + steps, self.rounds + 1
-            self.indefinite |= indefinite
-            if not gradient.move(block.variables, block.coef):
+            elif not self._round(block, violation, target, bool(newton_size)):
                 if gradient.dtype is np.float64:
                     break
-                gradient.dtype = np.float64
-                gradient.recompute()
-            last = block.variables
-            size = max(size, min(_LARGEST_BLOCK, products.padded(int(E("BF", 1.5) * free))))
-            if self.rounds % _SHRINK_EVERY == 0 and len(gradient.active) > 2 * size:
-                middle, half = (extremes[::2] - extremes[1::2]) / 2, _SHRINK_WIDTH * violation
-                if np.isfinite(middle).all():
-                    gradient.shrink(middle - half, middle + half)
+                gradient.double()
         gradient.restore()
-        return self._answer(
-            self._assess(), "stopped" if stopped else "stalled at the limit of float64", stopped
-        )
+        said = "stopped" if stopped else "stalled at the precision of float64"
+        return self._answer(self._assess(), said, stopped)
+
+    def _size(self) -> int:
+        """A block should hold the free variables, and be worth a pass over the active rows."""
+        gradient = self.gradient
+        if len(gradient.movable) <= _ONE_BLOCK:
+            return _ONE_BLOCK
+        rows = len(gradient.rows)
+        if len(gradient.columns.store):  # a round then costs little more than its block
+            wanted = max(min(1.4 * self.free, _CACHED_BLOCK), 6 * rows**0.5)
+        else:
+            wanted = max(1.4 * self.free, 4 * rows**0.5)
+        least = max(_SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
+        return products.padded(int(min(_LARGEST_BLOCK, max(least, wanted))))
+
+    def _round(self, block: Block, violation: float, target: float, by_newton: bool) -> bool:
+        """Solve one block and update the gradient. Returns whether to go on."""
+        gradient, size = self.gradient, len(block.variables)
+        evaluations = gradient.evaluations
+        if by_newton:
+            floor = _ROUNDING * violation  # the target is zero while a model's unit is
+            coef, steps = self.newton.solve(block, max(target / 2, floor), self.budget), 1
+        else:
+            alone = size == len(gradient.movable) and gradient.dtype is np.float64
+            goal = max(target / 2, (1e-6 if alone else _BLOCK_PROGRESS) * violation)
+            limit = _STEPS_PER_VARIABLE * max(size, _SMALLEST_BLOCK)
+            if self.budget.max_iter is not None:
+                limit = min(limit, self.budget.max_iter - self.steps)
+            K, groups = gradient.kernel_block(block), len(self.problem.b_eq)
+            steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
+            coef, self.indefinite = block.coef, self.indefinite or indefinite
+        self.shrink_in -= 1
+        if self.shrink_in <= 0 and len(gradient.active) > 2 * size:
+            gradient.shrink(block)
+            self.shrink_in = _SHRINK_EVERY
+        change = coef - gradient.coef[block.variables] if self.progress else None
+        moved = gradient.move(block.variables, coef)
+        if change is not None:  # on a quadratic, the mean of the slopes at both ends is exact
+            gain = change @ (block.v + gradient.v(block.variables)) / 2
+            self.dual += self.problem.model.objective_scale * float(gain)
+        self.steps, self.rounds, self.last = self.steps + steps, self.rounds + 1, block.variables
+        each = products.cycles(self.problem.points, gradient.dtype)
+        self.newton.spent += _STEP_CYCLES * steps * max(size, _SMALLEST_BLOCK)
+        self.newton.spent += each * (gradient.evaluations - evaluations) * self._is_slow()
+        return moved or by_newton
+
+    def _is_slow(self) -> bool:
+        """A well-conditioned problem takes a few steps per variable, and Newton would not help."""
+        return self.steps > _STEPS_PER_VARIABLE * len(self.gradient.movable)
+
+    def _corrected(self) -> bool:
+        """Note that the gradient had drifted. Returns whether there is hope."""
+        self.corrections += 1
+        if self.corrections > _CORRECTIONS:
+            self.gradient.double()
+        return self.corrections <= 3 * _CORRECTIONS
+
+    def _stuck(self, violation: float, unit: float) -> bool:
+        """Whether α has grown so large that rounding in f hides what is left to do."""
+        self.waited = 0 if violation < self.least else self.waited + 1
+        self.least = min(self.least, violation)
+        if self.waited < _PATIENCE:
+            return not math.isfinite(violation)
+        noise = _ROUNDING * self.problem.points.scale * float(np.abs(self.gradient.coef).sum())
+        hidden = noise > self.least / 4 or noise > 1e3 * self.tol * unit
+        if hidden and self.gradient.dtype is np.float32:
+            self.gradient.double()
+            self.least = math.inf
+            return False
+        return hidden
+
+    def _estimate(self) -> Assessment:
+        return judge(self.problem, self.problem.d * self.gradient.coef, self.gradient.values)
 
     def _assess(self) -> Assessment:
-        gradient = self.gradient
+        gradient, points = self.gradient, self.problem.points
         alpha = self.problem.d * gradient.coef + 0.0
-        work = (
-            len(gradient.values)
-            * np.count_nonzero(alpha)
-            * products.cycles(self.problem.points, np.float64)
-        )
-        screened = gradient.dtype is np.float32 and work > 5e6
+        work = points.count * np.count_nonzero(alpha) * products.cycles(points, np.float64)
+        screened = gradient.dtype is np.float32 and work > _SMALL_CYCLES
         return assess(self.problem, alpha, gradient.values if screened else None)
 
-    def _answer(self, found: Assessment, said: str, stopped=None) -> Answer:
-        counters = {"rounds": self.rounds, "kernel evaluations": self.gradient.evaluations}
+    def _answer(self, found: Assessment, said: str, stopped: Status | None = None) -> Answer:
         return Answer(
             found.alpha,
             said,
@@ -176,5 +218,10 @@ class _Run:
             final=True,
             convex=False if self.indefinite else None,
             assessment=found,
-            counters=counters,
+            counters={
+                "rounds": self.rounds,
+                "kernel evaluations": self.gradient.evaluations,
+                "Newton solves": self.newton.solves,
+                "corrections": self.corrections,
+            },
         )

@@ -1,16 +1,20 @@
 """The gradient of all variables, kept up to date as blocks of them move."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.backends.smo.selection import select
+from qpsvm.backends.smo.selection import distances, select
 from qpsvm.backends.smo.step import Block
+from qpsvm.certificate import thresholds
 from qpsvm.kernels import panels, products
+from qpsvm.kernels.columns import Columns
 from qpsvm.problem import DualProblem
 
 _WORTH_SHRINKING = 0.8  # rows are set aside only if at most this share of them is left
+_KEPT = 1.5  # shrinking keeps this many times the variables that want to move, and a block
 
 
 class Gradient:
@@ -20,17 +24,40 @@ class Gradient:
     brings them up to date from the net change of c since they left.
     """
 
-    def __init__(self, problem: DualProblem, coef: Floats, dtype: Any) -> None:
-        self.problem, self.signed, self.coef, self.dtype = problem, problem.signed, coef, dtype
+    def __init__(self, problem: DualProblem, coef: Floats, dtype: Any, cache_size: float) -> None:
+        self.problem, self.signed, self.coef = problem, problem.signed, coef
         self.movable = np.flatnonzero(self.signed.lower < self.signed.upper)
-        self.all_rows = np.arange(problem.n_samples)
+        self.all_rows = problem.points.everything
         self.active, self.rows = self.movable, self.all_rows
         self.aside: list[tuple[Indices, Floats]] = []  # rows, and c as it was when they left
         self.values = np.zeros(problem.n_samples)
-        self.evaluations = 0
-        self.travel = 0.0  # Σ‖Δc‖² over the float32 updates since `values` was last exact
-        self._memory = np.empty(0, dtype)
-        self._catch_up(self.rows, np.zeros(len(coef)))
+        self.waiting = 0  # the first so many of them have not been active yet
+        self.evaluations = 0  # kernel values computed
+        self.travel = float(coef @ coef)  # Σ‖Δc‖² since the active rows' values were exact
+        self.cache_size = cache_size
+        self._use(dtype)
+        if self.travel:
+            self._catch_up(self.rows, np.zeros(len(coef)), self._free_samples)
+
+    def _use(self, dtype: Any) -> None:
+        points = self.problem.points
+        shared = {} if points.shared is None else points.shared
+        if dtype not in shared:
+            shared.clear()  # one budget serves both precisions
+            shared[dtype] = Columns(points, dtype, self.cache_size)
+        self.dtype, self.columns, self._memory = dtype, shared[dtype], np.empty(0, dtype)
+
+    @property
+    def drift(self) -> float:
+        """About how far float32 has taken the active rows' values from the truth."""
+        single = self.dtype is np.float32
+        return self.problem.points.single_error * math.sqrt(self.travel) if single else 0.0
+
+    def v(self, variables: Indices) -> Floats:
+        """Minus the gradient."""
+        signed = self.signed
+        own = signed.linear[variables] + signed.diagonal[variables] * self.coef[variables]
+        return -(self.values[signed.sample[variables]] + own)
 
     def select(self, last: Indices, size: int) -> tuple[Block, Floats, int]:
         return select(self.signed, self.coef, self.values, self.active, last, size)
@@ -38,60 +65,96 @@ class Gradient:
     def kernel_block(self, block: Block) -> Any:
         """The block's own kernel values, in memory that the next call uses again."""
         size, width = len(block.variables), products.padded(len(block.variables))
-        if self._memory.size < size * width or self._memory.dtype != self.dtype:
-            self._memory = panels.aligned(width * width, self.dtype)
+        if self._memory.size < size * width:
+            self._memory = panels.aligned(2 * width * width, self.dtype)  # blocks grow
         K = self._memory[: size * width].reshape(size, width)
         points, rows = self.problem.points, self.signed.sample[block.variables]
         products.fill_block(K, points, rows, points, rows)
         self.evaluations += size * size
         return K
 
-    def move(self, variables: Indices, coef: Floats) -> int:
-        """Give `variables` their new values. Returns how many have changed."""
+    def move(self, variables: Indices, coef: Floats) -> bool:
+        """Give `variables` their new values. Returns whether any has changed."""
         change = coef - self.coef[variables]
         moved = change.nonzero()[0]
         self.coef[variables] = coef
-        self._add(self.rows, self.signed.sample[variables[moved]], change[moved])
-        return len(moved)
+        self.travel += change @ change
+        self._add(
+            self.rows, self.signed.sample[variables[moved]], change[moved], self._free_samples
+        )
+        return len(moved) > 0
 
-    def shrink(self, floor: Floats, ceiling: Floats) -> None:
-        """Set aside variables that could only rise but have v under their group's `floor`, or
-        could only fall but have v over its `ceiling`."""
+    def shrink(self, block: Block) -> None:
+        """Set aside the rows farthest from wanting to move, if they are many, but not the block."""
         signed, active = self.signed, self.active
-        coef, group, sample = self.coef[active], signed.group[active], signed.sample[active]
-        v = -(self.values[sample] + signed.linear[active] + signed.diagonal[active] * coef)
-        stays = (coef > signed.lower[active]) & (v <= ceiling[group])
-        stays |= (coef < signed.upper[active]) & (v >= floor[group])
-        stays |= (coef > signed.lower[active]) & (coef < signed.upper[active])
+        offsets = thresholds(signed, self.coef, self.values)[2]
+        distance = distances(signed, self.coef, self.values, active, offsets)
+        keep = int(_KEPT * np.count_nonzero(distance <= 0) + len(block.variables))
+        if keep > _WORTH_SHRINKING * len(active):
+            return
+        sample = signed.sample[active]
         needed = np.zeros(len(self.values), np.bool_)
-        needed[sample[stays]] = True
+        needed[sample[distance <= np.partition(distance, keep)[keep]]] = True
+        needed[signed.sample[block.variables]] = True
         kept = needed[self.rows]
         if np.count_nonzero(kept) <= _WORTH_SHRINKING * len(kept):
             self.aside.append((self.rows[~kept], self.coef.copy()))
             self.active, self.rows = active[needed[sample]], self.rows[kept]
 
+    def stagger(self, parts: int) -> None:
+        """Set most rows aside, to be admitted part by part, each part larger than the last."""
+        order = np.random.default_rng(0).permutation(len(self.values))
+        cuts = len(order) * np.arange(1, parts) ** 2 // parts**2
+        first, *rest = (np.sort(part) for part in np.split(order, cuts))
+        then = self.coef.copy()
+        self.aside, self.waiting = [(rows, then) for rows in rest], len(rest)
+        self._activate(first)
+
+    def admit(self) -> None:
+        """Bring in the next of the parts that have not been active yet."""
+        rows, then = self.aside.pop(0)
+        self._catch_up(rows, then, None)
+        self.waiting -= 1
+        self._activate(np.sort(np.concatenate([self.rows, rows])))
+
+    def _activate(self, rows: Indices) -> None:
+        chosen = np.zeros(len(self.values), np.bool_)
+        chosen[rows] = True
+        self.rows, self.active = rows, self.movable[chosen[self.signed.sample[self.movable]]]
+
+    def _activate_all(self) -> None:
+        self.aside, self.waiting, self.active, self.rows = [], 0, self.movable, self.all_rows
+
     def restore(self) -> None:
         for rows, then in self.aside:
-            self._catch_up(rows, then)
-        self.aside, self.active, self.rows = [], self.movable, self.all_rows
+            self._catch_up(rows, then, None)
+        self._activate_all()
 
-    def recompute(self) -> None:
-        """Make all values exact."""
-        self.aside, self.active, self.rows = [], self.movable, self.all_rows
-        self.values, self.travel = self.problem.expand(self.coef), 0.0
-        self.evaluations += len(self.values) * np.count_nonzero(self.coef)
+    def refresh(self) -> None:
+        """Make the active rows' values exact. Later float32 updates err by their own size only."""
+        self.values[self.rows], self.travel = self.problem.expand(self.coef, self.rows), 0.0
+        self.evaluations += len(self.rows) * np.count_nonzero(self.coef)
 
-    def _catch_up(self, rows: Indices, then: Floats) -> None:
+    def double(self) -> None:
+        """Go on in float64."""
+        if self.dtype is np.float32:
+            self._activate_all()
+            self._use(np.float64)
+            self.refresh()
+
+    def _free_samples(self) -> Any:
+        free = np.zeros(len(self.values), np.bool_)
+        signed, coef = self.signed, self.coef
+        free[signed.sample[(coef > signed.lower) & (coef < signed.upper)]] = True
+        return free
+
+    def _catch_up(self, rows: Indices, then: Floats, busy: Any) -> None:
         change = self.problem.by_sample(self.coef - then)
         moved = change.nonzero()[0]
-        self._add(rows, moved, change[moved])
+        self._add(rows, moved, change[moved], busy)
 
-    def _add(self, rows: Indices, sources: Indices, change: Floats) -> None:
-        if not len(sources):
-            return
-        points = self.problem.points
-        sums = products.product(points, rows, points, sources, change, self.dtype)
+    def _add(self, rows: Indices, sources: Indices, change: Floats, busy: Any) -> None:
+        before = self.columns.evaluations
+        sums = self.columns.product(rows, sources, change, busy)
         self.values[slice(None) if rows is self.all_rows else rows] += sums
-        self.evaluations += len(rows) * len(sources)
-        if self.dtype is np.float32 and rows is self.rows:
-            self.travel += change @ change
+        self.evaluations += self.columns.evaluations - before

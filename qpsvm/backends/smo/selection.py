@@ -10,10 +10,12 @@ from qpsvm.backends.smo.step import Block
 from qpsvm.compiled import jit
 from qpsvm.problem import Signed
 
+_NO_WISH = np.array([-math.inf, 0.0])  # added to a wish, by whether there is room for it
+
 
 @jit
-def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float, i: int) -> None:
-    """Replace the least score of the heap that starts at `root`."""
+def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float, i: int) -> float:
+    """Replace the least score of the heap that starts at `root`. Returns the new least."""
     at = root
     for _ in range(depth):
         child = 2 * at - root + 1
@@ -24,6 +26,7 @@ def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float
         scores[at], holders[at] = scores[child], holders[child]
         at = child
     scores[at], holders[at] = score, i
+    return scores[root]
 
 
 @jit
@@ -52,25 +55,31 @@ def select(
         for k in range(count // 2):
             variables[k], variables[count - 1 - k] = variables[count - 1 - k], variables[k]
 
-    ends = 2 * len(totals)  # end 2g wants to rise and is scored by v; end 2g + 1 by −v
+    # A variable's wish to rise is v, and to fall −v. This pass has no branch to mispredict.
+    wishes = np.empty(2 * len(active))
+    free = 0
+    for k in range(len(active)):
+        i = np.uint64(active[k])
+        v = -(values[np.uint64(sample[i])] + linear[i] + diagonal[i] * coef[i])
+        can_rise, can_fall = np.intp(coef[i] < upper[i]), np.intp(coef[i] > lower[i])
+        wishes[np.uint64(2 * k)] = v + _NO_WISH[np.uint64(can_rise)]
+        wishes[np.uint64(2 * k + 1)] = -v + _NO_WISH[np.uint64(can_fall)]
+        free += can_rise & can_fall
+
+    ends = 2 * len(totals)  # end 2g holds group g's greatest wishes to rise, and 2g + 1 to fall
     depth = max(1, (size - count) // ends)
     scores, holders = np.empty(ends * depth), np.empty(ends * depth, np.intp)
     extremes = np.empty(ends)
     for k in range(ends * depth):
         scores[k] = extremes[k // depth] = -math.inf
-    free = 0
-    for k in range(len(active)):
-        i = np.uint64(active[k])
-        v = -(values[np.uint64(sample[i])] + linear[i] + diagonal[i] * coef[i])
-        can_rise, can_fall = coef[i] < upper[i], coef[i] > lower[i]
-        free += can_rise & can_fall
-        for side in range(2):
-            end, score = 2 * group[i] + side, -v if side else v
-            root = np.uint64(end * depth)
-            if (can_fall if side else can_rise) & (score > scores[root]):
-                extremes[end] = max(extremes[end], score)
-                if not taken[i]:
-                    _offer(scores, holders, end * depth, depth, score, active[k])
+    for end in range(ends):
+        root, least = end * depth, -math.inf
+        for k in range(len(active)):
+            wish = wishes[np.uint64(2 * k + end % 2)]
+            if wish > least and group[active[k]] == end // 2:
+                extremes[end] = max(extremes[end], wish)
+                if not taken[active[k]]:
+                    least = _offer(scores, holders, root, depth, wish, active[k])
     for k in range(ends * depth):
         if scores[k] > -math.inf and not taken[holders[k]] and count < size:
             variables[count], taken[holders[k]] = holders[k], True
@@ -86,3 +95,17 @@ def select(
         variables[:count], numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], groups
     )
     return block, extremes, free
+
+
+@jit
+def distances(
+    signed: Signed, coef: Floats, values: Floats, active: Indices, offsets: Floats
+) -> Floats:
+    """How far each active variable is from wanting to move: at most zero if it does, or is free."""
+    sample, group, linear, lower, upper, _, _ = signed
+    distance = np.empty(len(active))
+    for k in range(len(active)):
+        i = np.uint64(active[k])
+        pull = -(values[sample[i]] + linear[i] + signed.diagonal[i] * coef[i]) - offsets[group[i]]
+        distance[k] = pull if coef[i] >= upper[i] else -pull if coef[i] <= lower[i] else 0.0
+    return distance

@@ -1,0 +1,86 @@
+"""Columns of K, kept within a budget when they cost more to compute than to read."""
+
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.compiled import jit
+from qpsvm.kernels import products
+from qpsvm.kernels.definitions import Linear, Precomputed
+from qpsvm.kernels.points import Points
+from qpsvm.parallel import run_all
+
+_WORTH_KEEPING = 4.0  # cycles; a value's first write to fresh memory costs about as much
+_STRIP = 4096  # targets per task: their sums stay in the first-level cache
+_SHARED_VALUES = 5e5  # fewer are read before a second thread has woken
+
+
+@jit
+def _combine(store: Any, slots: Indices, weights: Floats, first: int, sums: Floats) -> None:
+    """sums[i] += Σₖ weights[k] × store[slots[k], first + i]."""
+    for k in range(len(slots)):
+        column, weight = store[slots[k], first : first + len(sums)], weights[k]
+        for i in range(len(sums)):
+            sums[i] += weight * column[i]
+
+
+class Columns:
+    """Products with K on one set of points, for a solver that meets the same columns again.
+
+    `evaluations` counts the kernel values computed. Memory is touched only as columns arrive.
+    """
+
+    def __init__(self, points: Points, dtype: Any, megabytes: float) -> None:
+        self.points, self.dtype, self.evaluations = points, dtype, 0
+        n, self.everything = points.count, points.everything
+        self.slot_of = np.full(n, -1)
+        if isinstance(points.kernel, Precomputed):  # it is symmetric, so its rows are its columns
+            self.store, self.slot_of = points.X, self.everything
+        else:
+            cheap = (
+                type(points.kernel) is Linear
+                or products.cycles(points, np.float32) < _WORTH_KEEPING
+            )
+            room = 0 if cheap else megabytes * 2**20 / np.dtype(dtype).itemsize
+            width = products.padded(n)
+            self.store = np.empty((int(min(n, room / width)), width), dtype)
+        self.owners = np.full(len(self.store), -1)
+        self.filled = 0
+
+    def product(self, rows: Indices, sources: Indices, weights: Floats, busy: Any = None) -> Floats:
+        """K[rows, sources] @ weights.
+
+        `busy()` marks the samples whose columns will be wanted again. Without it, none is added.
+        """
+        points = self.points
+        if len(self.store) and busy is not None:
+            self._admit(np.unique(sources[self.slot_of[sources] < 0]), sources, busy)
+        slots = self.slot_of[sources] if len(self.store) else None
+        if slots is None or not (held := slots >= 0).any():
+            self.evaluations += len(rows) * len(sources)
+            return products.product(points, rows, points, sources, weights, self.dtype)
+        sums, slots, kept = np.zeros(points.count), slots[held], weights[held]
+        step = _STRIP if len(slots) * points.count > _SHARED_VALUES else points.count
+        run_all(
+            lambda first: _combine(self.store, slots, kept, first, sums[first : first + step]),
+            range(0, points.count, step),
+        )
+        return sums[rows] + self.product(rows, sources[~held], weights[~held])
+
+    def _admit(self, missing: Indices, in_use: Indices, busy: Any) -> None:
+        """Compute whole columns, into fresh slots or those of samples that have come to rest."""
+        if not len(missing):
+            return
+        wanted = busy()
+        missing = missing[wanted[missing]]
+        wanted[in_use] = True
+        resting = np.flatnonzero(~wanted[self.owners[: self.filled]])
+        fresh = np.arange(self.filled, min(len(self.store), self.filled + len(missing)))
+        slots = np.concatenate([fresh, resting])[: len(missing)]
+        missing = missing[: len(slots)]
+        self.slot_of[self.owners[slots[len(fresh) :]]] = -1
+        products.fill_block(self.store, self.points, missing, self.points, self.everything, slots)
+        self.owners[slots], self.slot_of[missing] = missing, slots
+        self.filled += len(fresh)
+        self.evaluations += len(missing) * self.points.count
