@@ -23,6 +23,14 @@ from .errors import NotConvexError as NotConvexError
 from .errors import QpsvmError as QpsvmError
 from .errors import SolverError as SolverError
 from .errors import TooLargeError as TooLargeError
+from .estimators import LSSVC as LSSVC
+from .estimators import LSSVR as LSSVR
+from .estimators import SVC as SVC
+from .estimators import SVDD as SVDD
+from .estimators import SVR as SVR
+from .estimators import NuSVC as NuSVC
+from .estimators import NuSVR as NuSVR
+from .estimators import OneClassSVM as OneClassSVM
 from .formulations import ls_svm_problem as ls_svm_problem
 from .formulations import nu_svc_problem as nu_svc_problem
 from .formulations import nu_svr_problem as nu_svr_problem
