@@ -13,6 +13,7 @@ _BUILT_IN = {
     "smo": "smo.SMO",
     "interior-point": "newton.InteriorPoint",
     "cvxpy": "cvxpy.CVXPY",
+    "linear-system": "linear_system.LinearSystem",
     "osqp": "osqp.OSQP",
     "piqp": "piqp.PIQP",
 }

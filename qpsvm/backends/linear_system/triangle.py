@@ -1,0 +1,124 @@
+"""A symmetric matrix held as strips of its lower triangle, and Cholesky's factorisation of it.
+
+LAPACK's would want the whole square, and could not be interrupted. Here every step is a short
+matrix product on the package's own threads.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from qpsvm.arrays import Floats
+from qpsvm.kernels import products
+from qpsvm.parallel import checkpoint, run_all
+
+# Rows in a strip. Tall strips run BLAS at its full rate; short ones share a small matrix evenly.
+_HEIGHTS = {700: 64, 4000: 128, math.inf: 384}  # by the size up to which each serves
+_SHARED_SIZE = 700  # a smaller matrix is done before a second thread has woken
+
+
+def strip_height(size: int) -> int:
+    return next(height for limit, height in _HEIGHTS.items() if size < limit)
+
+
+class Triangle:
+    """Strip i holds the rows `spans[i]`, as far as the end of their diagonal tile."""
+
+    def __init__(self, size: int, dtype: Any, fill: Callable[[Any, slice], None]) -> None:
+        """`fill(out, span)` writes a strip to `out`, whose rows are padded."""
+        self.size, self.dtype, height = size, dtype, strip_height(size)
+        self.spans = [slice(first, min(first + height, size)) for first in range(0, size, height)]
+        shapes = [(span.stop - span.start, products.padded(span.stop)) for span in self.spans]
+        ends = np.cumsum([rows * columns for rows, columns in shapes])
+        whole = np.empty(ends[-1], dtype)  # in one piece, so that it gets huge pages
+        self.strips = []
+        for span, shape, part in zip(self.spans, shapes, np.split(whole, ends[:-1]), strict=True):
+            fill(part.reshape(shape), span)
+            self.strips.append(part.reshape(shape)[:, : span.stop])
+
+    @staticmethod
+    def bytes(size: int, dtype: Any) -> float:
+        return np.dtype(dtype).itemsize * size * (size + strip_height(size)) / 2
+
+    def copy(self, dtype: Any) -> "Triangle":
+        strips = iter(self.strips)
+        return Triangle(
+            self.size, dtype, lambda out, span: np.copyto(out[:, : span.stop], next(strips))
+        )
+
+    def add_to_diagonal(self, values: Floats) -> None:
+        for span, strip in zip(self.spans, self.strips, strict=True):
+            np.einsum("ii->i", strip[:, span])[:] += values[span]
+
+    def times(self, x: Floats) -> Floats:
+        def share(i: int) -> Any:
+            span, strip = self.spans[i], self.strips[i]
+            return np.concatenate([x[span] @ strip[:, : span.start], strip @ x[: span.stop]])
+
+        total = np.zeros(self.size)
+        for part in self.each(share, range(len(self.spans))[::-1]):
+            total[: len(part)] += part
+        return total
+
+    def each(self, task: Callable[[int], Any], strips: range) -> list[Any]:
+        return run_all(task, strips) if self.size >= _SHARED_SIZE else [task(i) for i in strips]
+
+
+class Cholesky:
+    """L with LLᵀ = the matrix, which it overwrites. Each diagonal tile is kept as its inverse.
+
+    Raises `LinAlgError` if the matrix is not positive definite. `pause` is called between steps.
+    """
+
+    def __init__(self, matrix: Triangle, pause: Callable[[], None] = checkpoint) -> None:
+        self.matrix, self.spans, self.strips = matrix, matrix.spans, matrix.strips
+        self._finish_strip(0)
+        for j in range(len(self.spans) - 1):
+            pause()
+            matrix.each(partial(self._eliminate, j), range(j + 1, len(self.spans)))
+
+    def _eliminate(self, j: int, i: int) -> None:
+        strip, pivot, span = self.strips[i], self.strips[j], self.spans[j]
+        tile = strip[:, span] - strip[:, : span.start] @ pivot[:, : span.start].T
+        np.matmul(tile, pivot[:, span].T, out=strip[:, span])
+        if i == j + 1:
+            self._finish_strip(i)
+
+    def _finish_strip(self, i: int) -> None:
+        strip, span = self.strips[i], self.spans[i]
+        tile = strip[:, span] - strip[:, : span.start] @ strip[:, : span.start].T
+        potrf, trtri = get_lapack_funcs(("potrf", "trtri"), (tile,))
+        factor, failed = potrf(tile.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        strip[:, span] = trtri(factor, lower=True, overwrite_c=True)[0]
+
+    def forward(self, x: Any, first: int = 0) -> Any:
+        """L⁻¹x, in place, for an x that is zero above the strip `first`."""
+        top = self.spans[first].start
+        for span, strip in zip(self.spans[first:], self.strips[first:], strict=True):
+            checkpoint()
+            x[span] = strip[:, span] @ (x[span] - strip[:, top : span.start] @ x[top : span.start])
+        return x
+
+    def solve(self, right: Floats) -> Floats:
+        scale = np.abs(right).max() or 1.0  # float32 has a short range
+        x = self.forward((right / scale).astype(self.matrix.dtype))
+        for span, strip in zip(self.spans[::-1], self.strips[::-1], strict=True):
+            x[span] = strip[:, span].T @ x[span]
+            x[: span.start] -= strip[:, : span.start].T @ x[span]
+        return x.astype(np.float64) * scale
+
+    def diagonal(self) -> Floats:
+        """That of the inverse: the squared norm of each column of L⁻¹."""
+
+        def share(j: int) -> Floats:
+            span = self.spans[j]
+            columns = self.forward(np.eye(self.matrix.size, span.stop - span.start, -span.start), j)
+            return np.einsum("ij,ij->j", columns, columns)
+
+        return np.concatenate(self.matrix.each(share, range(len(self.spans))))
