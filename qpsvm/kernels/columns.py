@@ -12,6 +12,8 @@ from qpsvm.kernels.points import Points
 from qpsvm.parallel import run_all
 
 _WORTH_KEEPING = 4.0  # cycles; a value's first write to fresh memory costs about as much
+_WORTH_PICKING = 40.0  # cycles; a scattered read from main memory costs about as much
+_FEWEST_REPLACED = 64  # a pass over all rows costs as much as this many columns, by itself
 _STRIP = 4096  # targets per task: their sums stay in the first-level cache
 _SHARED_VALUES = 5e5  # fewer are read before a second thread has woken
 
@@ -25,6 +27,16 @@ def _combine(store: Any, slots: Indices, weights: Floats, first: int, sums: Floa
             sums[i] += weight * column[i]
 
 
+@jit
+def _pick(store: Any, slots: Indices, rows: Indices, out: Any) -> None:
+    """out[k, i] = store[slots[k], rows[i]] wherever slots[k] is a slot, with zeros for padding."""
+    for k in range(len(slots)):
+        if slots[k] >= 0:
+            column, line = store[slots[k]], out[k]
+            for i in range(len(line)):
+                line[i] = column[np.uint64(rows[i])] if i < len(rows) else 0.0
+
+
 class Columns:
     """Products with K on one set of points, for a solver that meets the same columns again.
 
@@ -34,19 +46,25 @@ class Columns:
     def __init__(self, points: Points, dtype: Any, megabytes: float) -> None:
         self.points, self.dtype, self.evaluations = points, dtype, 0
         n, self.everything = points.count, points.everything
-        self.slot_of = np.full(n, -1)
+        self.slot_of, self.cycles = np.full(n, -1), products.cycles(points, np.float32)
         if isinstance(points.kernel, Precomputed):  # it is symmetric, so its rows are its columns
             self.store, self.slot_of = points.X, self.everything
         else:
-            cheap = (
-                type(points.kernel) is Linear
-                or products.cycles(points, np.float32) < _WORTH_KEEPING
-            )
+            cheap = type(points.kernel) is Linear or self.cycles < _WORTH_KEEPING
             room = 0 if cheap else megabytes * 2**20 / np.dtype(dtype).itemsize
             width = products.padded(n)
             self.store = np.empty((int(min(n, room / width)), width), dtype)
         self.owners = np.full(len(self.store), -1)
         self.filled = 0
+
+    def fill_block(self, out: Any, rows: Indices) -> None:
+        """Write K[rows, rows] to `out`, as `products.fill_block` does."""
+        missing = np.arange(len(rows))
+        if len(self.store) and self.cycles > _WORTH_PICKING:
+            _pick(self.store, self.slot_of[rows], rows, out)
+            missing = np.flatnonzero(self.slot_of[rows] < 0)
+        products.fill_block(out, self.points, rows[missing], self.points, rows, missing)
+        self.evaluations += len(missing) * len(rows)
 
     def product(self, rows: Indices, sources: Indices, weights: Floats, busy: Any = None) -> Floats:
         """K[rows, sources] @ weights.
@@ -78,6 +96,8 @@ class Columns:
         resting = np.flatnonzero(~wanted[self.owners[: self.filled]])
         fresh = np.arange(self.filled, min(len(self.store), self.filled + len(missing)))
         slots = np.concatenate([fresh, resting])[: len(missing)]
+        if not len(fresh) and len(slots) < _FEWEST_REPLACED:
+            return
         missing = missing[: len(slots)]
         self.slot_of[self.owners[slots[len(fresh) :]]] = -1
         products.fill_block(self.store, self.points, missing, self.points, self.everything, slots)

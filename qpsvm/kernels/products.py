@@ -33,7 +33,7 @@ def padded(length: int) -> int:
 def cycles(points: Points, dtype: Any) -> float:
     """Roughly what one kernel value costs, in CPU cycles."""
     if not points.expands:
-        return 20.0
+        return 50.0
     if points.suits_postings:
         return 2 + 1.5 * points.overlap
     single = 0.8 + points.nonzeros / 11 if points.suits_panels else 5 + points.width / 14

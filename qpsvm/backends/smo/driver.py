@@ -9,7 +9,7 @@ import numpy as np
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import Gradient
-from qpsvm.backends.smo.tail import Newton
+from qpsvm.backends.smo.tail import Tail
 from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.certificate import Assessment, assess, judge
 from qpsvm.cleanup import make_feasible
@@ -19,7 +19,7 @@ from qpsvm.problem import DualProblem
 from qpsvm.status import Status
 
 _ONE_BLOCK = 512  # up to this many variables are solved as a single block
-_SMALLEST_BLOCK, _CACHED_BLOCK, _LARGEST_BLOCK = 128, 640, 2048  # found by measurement
+_SMALLEST_BLOCK, _CACHED_BLOCK, _LARGEST_BLOCK = 128, 704, 2048  # found by measurement
 _BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of the whole's
 _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
 _STEP_CYCLES = 1.5  # what a step costs for each variable of its block
@@ -73,7 +73,7 @@ class Run:
     def __init__(
         self, gradient: Gradient, tol: float, budget: Budget, progress: Callback | None
     ) -> None:
-        self.gradient, self.problem, self.newton = gradient, gradient.problem, Newton(gradient)
+        self.gradient, self.problem, self.tail = gradient, gradient.problem, Tail(gradient, budget)
         self.tol, self.budget, self.progress = tol, budget, progress
         self.steps = self.rounds = self.corrections = self.free = self.waited = 0
         self.least = math.inf  # the least violation so far
@@ -89,7 +89,7 @@ class Run:
         with_all_rows = 0.0  # the violation when all rows, or all admitted so far, were last active
         while not (stopped := self.budget.exhausted(self.steps)):
             checkpoint()
-            newton_size = self.newton.size(self.free)
+            newton_size = self.tail.size(self.free)
             if newton_size:
                 gradient.double()
                 gradient.restore()
@@ -120,14 +120,14 @@ class Run:
                 gradient.shrink(block)
                 gradient.refresh()
                 self._corrected()
-            elif self._stuck(violation, unit):
+            elif self.tail.inseparable or self._stuck(violation, unit):
                 break
-            elif not self._round(block, violation, target, bool(newton_size)):
+            elif not self._round(block, violation, unit, bool(newton_size)):
                 if gradient.dtype is np.float64:
                     break
                 gradient.double()
         gradient.restore()
-        said = "stopped" if stopped else "stalled at the precision of float64"
+        said = "stopped" if stopped else "unbounded" if self.tail.inseparable else "stalled"
         return self._answer(self._assess(), said, stopped)
 
     def _size(self) -> int:
@@ -137,22 +137,21 @@ class Run:
             return _ONE_BLOCK
         rows = len(gradient.rows)
         if len(gradient.columns.store):  # a round then costs little more than its block
-            wanted = max(min(1.4 * self.free, _CACHED_BLOCK), 6 * rows**0.5)
+            wanted = max(min(1.4 * self.free, _CACHED_BLOCK), 7 * rows**0.5)
         else:
             wanted = max(1.4 * self.free, 4 * rows**0.5)
         least = max(_SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
         return products.padded(int(min(_LARGEST_BLOCK, max(least, wanted))))
 
-    def _round(self, block: Block, violation: float, target: float, by_newton: bool) -> bool:
+    def _round(self, block: Block, violation: float, unit: float, by_newton: bool) -> bool:
         """Solve one block and update the gradient. Returns whether to go on."""
         gradient, size = self.gradient, len(block.variables)
         evaluations = gradient.evaluations
         if by_newton:
-            floor = _ROUNDING * violation  # the target is zero while a model's unit is
-            coef, steps = self.newton.solve(block, max(target / 2, floor), self.budget), 1
+            coef, steps = self.tail.solve(block, self.tol / 2, unit), 1
         else:
             alone = size == len(gradient.movable) and gradient.dtype is np.float64
-            goal = max(target / 2, (1e-6 if alone else _BLOCK_PROGRESS) * violation)
+            goal = max(_AIM * self.tol * unit / 2, (1e-6 if alone else _BLOCK_PROGRESS) * violation)
             limit = _STEPS_PER_VARIABLE * max(size, _SMALLEST_BLOCK)
             if self.budget.max_iter is not None:
                 limit = min(limit, self.budget.max_iter - self.steps)
@@ -170,8 +169,8 @@ class Run:
             self.dual += self.problem.model.objective_scale * float(gain)
         self.steps, self.rounds, self.last = self.steps + steps, self.rounds + 1, block.variables
         each = products.cycles(self.problem.points, gradient.dtype)
-        self.newton.spent += _STEP_CYCLES * steps * max(size, _SMALLEST_BLOCK)
-        self.newton.spent += each * (gradient.evaluations - evaluations) * self._is_slow()
+        self.tail.spent += _STEP_CYCLES * steps * max(size, _SMALLEST_BLOCK)
+        self.tail.spent += each * (gradient.evaluations - evaluations) * self._is_slow()
         return moved or by_newton
 
     def _is_slow(self) -> bool:
@@ -216,12 +215,12 @@ class Run:
             self.steps,
             stopped,
             final=True,
-            convex=False if self.indefinite else None,
+            convex=False if self.indefinite or self.tail.indefinite else None,
             assessment=found,
             counters={
                 "rounds": self.rounds,
-                "kernel evaluations": self.gradient.evaluations,
-                "Newton solves": self.newton.solves,
+                "kernel evaluations": int(self.gradient.evaluations),
+                "Newton solves": self.tail.solves,
                 "corrections": self.corrections,
             },
         )

@@ -68,9 +68,9 @@ class Gradient:
         if self._memory.size < size * width:
             self._memory = panels.aligned(2 * width * width, self.dtype)  # blocks grow
         K = self._memory[: size * width].reshape(size, width)
-        points, rows = self.problem.points, self.signed.sample[block.variables]
-        products.fill_block(K, points, rows, points, rows)
-        self.evaluations += size * size
+        before = self.columns.evaluations
+        self.columns.fill_block(K, self.signed.sample[block.variables])
+        self.evaluations += self.columns.evaluations - before
         return K
 
     def move(self, variables: Indices, coef: Floats) -> bool:

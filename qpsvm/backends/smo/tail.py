@@ -2,30 +2,39 @@
 
 At a large C the free variables are ill-conditioned, and pairs zigzag for millions of steps. An
 interior-point solve of one block does not mind that. It is tried whenever the pairs have used as
-much work as it would, so it can never waste more than it might save.
+much work as it would, so it cannot waste much more than it might save.
 """
+
+import math
+
+import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.backends.base import Budget
 from qpsvm.backends.newton import InteriorPoint
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.backends.smo.step import Block
-from qpsvm.certificate import assess
+from qpsvm.certificate import Assessment, assess
 from qpsvm.errors import NotConvexError, TooLargeError
+from qpsvm.models import Model
+from qpsvm.problem import DualProblem
 
 _LARGEST = 4096  # variables: the block and its factor then take some 400 MB
 _SPARE = 384  # variables beside the free ones, which are the likeliest to join them
 _FIXED_CYCLES = 2e7  # what a solve costs however small the block is
 _AGAIN = 0.2  # once pairs have proved slow, they get this share of a solve's work between solves
+_BACK_OFF = 4  # and this many times more after each solve that gains nothing
 
 
-class Newton:
+class Tail:
     """Decides when a block is worth an interior-point solve, and does it."""
 
-    def __init__(self, gradient: Gradient) -> None:
-        self.gradient, self.solves = gradient, 0
+    def __init__(self, gradient: Gradient, budget: Budget) -> None:
+        self.gradient, self.budget = gradient, Budget(budget.deadline)
+        self.solves = 0
         self.spent = 0.0  # cycles in pair steps since the last solve
-        self.allowance = 1.0 if gradient.problem.kernel.taken_as_convex else float("inf")
+        self.allowance = 1.0 if gradient.problem.kernel.taken_as_convex else math.inf
+        self.indefinite = self.inseparable = False
 
     def size(self, free: int) -> int:
         """The size of the block to solve now, or zero if pairs should go on."""
@@ -34,20 +43,37 @@ class Newton:
         cost = _FIXED_CYCLES + size**3 / 3 + 200 * size**2
         return size if self.spent > self.allowance * cost else 0
 
-    def solve(self, block: Block, target: float, budget: Budget) -> Floats:
+    def solve(self, block: Block, tol: float, unit: float) -> Floats:
         """The block's new c: its optimum, or what it has now if nothing better was found."""
-        gradient, self.spent, self.solves = self.gradient, 0.0, self.solves + 1
-        part = gradient.problem.restricted(block.variables, gradient.coef, gradient.values)
+        gradient, problem = self.gradient, self.gradient.problem
+        self.spent, self.solves = 0.0, self.solves + 1
+        part = problem.restricted(block.variables, gradient.coef, gradient.values)
+        part.model = Model(fixed_unit=unit or 1.0)
         try:
-            answer = InteriorPoint().solve(part, target, Budget(budget.deadline), None, None)
-        except (NotConvexError, TooLargeError):
-            self.allowance = float("inf")
+            found = self._optimum(part, tol)
+            solved = found.certificate.holds(tol)
+            if not solved and problem.model.hard_margin:
+                self.inseparable = self._is_inseparable(block, tol)
+        except (NotConvexError, TooLargeError) as error:
+            self.allowance, self.indefinite = math.inf, isinstance(error, NotConvexError)
             return block.coef
-        before, after = assess(part, part.d * block.coef).certificate, answer.assessment
-        if after is not None and after.certificate.kkt_violation < float("inf"):
-            gain = after.certificate.dual_objective - before.dual_objective
-            if gain > 0 or after.certificate.holds(target):
-                self.allowance = _AGAIN
-                return part.d * after.alpha
-        self.allowance *= 4
+        before = assess(part, part.d * block.coef).certificate.dual_objective
+        feasible = found.certificate.kkt_violation < math.inf
+        if solved or (feasible and found.certificate.dual_objective > before):
+            self.allowance = _AGAIN
+            return part.d * found.alpha
+        self.allowance *= _BACK_OFF
         return block.coef
+
+    def _is_inseparable(self, block: Block, tol: float) -> bool:
+        """If the block's rows leave no margin by themselves, then neither do all rows."""
+        problem = self.gradient.problem
+        nothing = np.zeros(problem.n_variables)
+        alone = problem.restricted(block.variables, nothing, nothing)
+        alone.model = problem.model
+        return self._optimum(alone, tol).certificate.primal_objective == math.inf
+
+    def _optimum(self, part: DualProblem, tol: float) -> Assessment:
+        found = InteriorPoint().solve(part, tol, self.budget, None, None).assessment
+        assert found is not None
+        return found
