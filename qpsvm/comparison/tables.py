@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from qpsvm.backends import name_of
 from qpsvm.comparison.blocks import Bad, Block, Notes, Table
 from qpsvm.comparison.rows import PHASES, Row, most_accurate
-from qpsvm.diagnosis import likely_cause
 from qpsvm.io.cells import counted
 from qpsvm.routes import choose_backend
 
@@ -86,8 +85,8 @@ def summary(comparison: "Comparison") -> Notes:
 
 
 def explanations(comparison: "Comparison") -> Iterator[Notes]:
-    if failures := _failures(comparison):
-        yield Notes("Failures", failures)
+    if failed := [row for row in comparison if not row.certified]:
+        yield Notes("Failures", _grouped((row.backend, _reason(row, comparison)) for row in failed))
     if comparison.left_out:
         yield Notes("Left out", _grouped(comparison.left_out.items()))
     if comparison.diagnosis:
@@ -159,12 +158,12 @@ def costs(comparison: "Comparison") -> Table:
     return Table("Costs", [head], body, key)
 
 
-def _failures(comparison: "Comparison") -> list[str]:
-    failed = [row for row in comparison if not row.certified]
-    cause = likely_cause(comparison.problem) if failed and comparison.diagnosis else ""
-    late = f"tol was not reached in {comparison.time_limit:g} s."
-    # The diagnosis that ends an error's message is shown once, by itself.
-    return _grouped((row.backend, row.reason.removesuffix(cause).strip() or late) for row in failed)
+def _reason(row: Row, comparison: "Comparison") -> str:
+    """Without the diagnosis that ends the message of an error: that is shown once, by itself."""
+    reason = row.reason
+    for finding in comparison.diagnosis:
+        reason = reason.replace(f" {finding}", "")
+    return reason or f"tol was not reached in {comparison.time_limit:g} s."
 
 
 def _grouped(reasons: Iterable[tuple[str, str]]) -> list[str]:
@@ -179,6 +178,8 @@ def _grouped(reasons: Iterable[tuple[str, str]]) -> list[str]:
 
 def overview(sweep: "Sweep") -> Iterator[Block]:
     """The ranking over all cases, then the time of each backend in each."""
+    firsts = {case["problem"]: sweep.where(problem=case["problem"]) for case in sweep.cases}
+    yield Notes("", [_first_case(name, part) for name, part in firsts.items()])
     ratios, body = sweep.slowdowns(), []
     for backend, own in ratios.items():
         finite = [ratio for ratio in own if ratio < math.inf]
@@ -201,6 +202,17 @@ def overview(sweep: "Sweep") -> Iterator[Block]:
         head = [[name, *(setting(case[name]) for case in sweep.cases[part])] for name in sweep.axes]
         body = [[name, *(_time(each, name) for each in sweep.comparisons[part])] for name in ratios]
         yield Table("" if first else "Time to a certified answer", head, body)
+    failures: dict[str, str] = {}
+    for case, comparison in zip(sweep.cases, sweep.comparisons, strict=True):
+        for row in comparison:
+            if not row.certified and row.backend not in failures:
+                failures[row.backend] = f"{_reason(row, comparison)} ({case_name(case)})"
+    if failures:
+        yield Notes("Each backend's first failure", _grouped(failures.items()))
+
+
+def _first_case(name: str, sweep: "Sweep") -> str:
+    return f"{name or 'The sweep'} starts from {sweep.comparisons[0].problem.describe()}."
 
 
 def _time(comparison: "Comparison", backend: str) -> str:
