@@ -122,9 +122,11 @@ def _claim(
     alpha = first.alpha
     if alpha is None or alpha.shape != problem.d.shape or not np.abs(alpha).max() < 1e100:
         return found
-    raw = certify(problem, alpha)
-    once = result is not None and len(result.attempts) == 1
-    cleaned = (result if result and once else clean(problem, alpha, tol)).certificate
+    if result is not None and len(result.attempts) == 1:
+        cleaned = result.certificate
+        raw = cleaned if np.array_equal(alpha, result.alpha) else certify(problem, alpha)
+    else:
+        cleaned, raw = clean(problem, alpha, tol).certificate, certify(problem, alpha)
     if cleaned.holds(tol):
         found["verdict"] = "holds" if raw.holds(tol) else "needs clean-up"
     return found | {
@@ -145,22 +147,17 @@ def with_differences(rows: Sequence[Row]) -> list[Row]:
     reference = most_accurate(rows)
     if reference is None or (best := reference.result) is None:
         return list(rows)
-    problem = best.problem
+    problem, f = best.problem, best.training_values
+    coef = best.recovery.scale * best.alpha
+    norm = best.recovery.scale * math.sqrt(abs(best.assessment.quadratic)) or 1.0
 
-    def coef(result: Result) -> Any:
-        return result.recovery.scale * problem.d * result.alpha
+    def measured(row: Row) -> Row:
+        if row.result is None or row.support_vectors is None:
+            return row
+        delta_f = row.result.training_values - f
+        delta_c = problem.d * (row.result.recovery.scale * row.result.alpha - coef)
+        # ‖Δw‖² = ΔcᵀKΔc = ΔcᵀΔf, in which b drops out because Σ Δc = 0.
+        delta_w = math.sqrt(abs(delta_c @ delta_f[problem.sample]))
+        return replace(row, f_difference=float(np.abs(delta_f).max()), w_difference=delta_w / norm)
 
-    def norm(c: Any) -> float:
-        return math.sqrt(abs(problem.by_sample(c) @ problem.expand(c)))
-
-    size, f = norm(coef(best)) or 1.0, best.training_values
-    return [
-        replace(
-            row,
-            f_difference=float(np.abs(row.result.training_values - f).max()),
-            w_difference=norm(coef(row.result) - coef(best)) / size,
-        )
-        if row.result is not None and row.support_vectors is not None
-        else row
-        for row in rows
-    ]
+    return [measured(row) for row in rows]

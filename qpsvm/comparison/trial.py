@@ -3,8 +3,8 @@
 import pickle
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ _GRACE = 1.0  # seconds past the time limit, and a tenth more, for a backend to 
 _WARM_UP_SIZE = 40  # variables: enough to take the backend through its code, in milliseconds
 _WARM_UP_SECONDS = 0.5  # the part may have no solution, as with a hard margin
 _COLD_RUNS = 2  # runs that may be discarded because they still imported or compiled something
+_NEGLIGIBLE = 0.03  # a run is kept if that was at most this share of it, which is within the noise
+_IMPORT_SECONDS = 0.05  # what a late import is taken to cost; the large ones come in the warm-up
 
 
 class FirstAnswer(NamedTuple):
@@ -60,25 +62,25 @@ class Trial:
     repeats: int
 
     def __call__(self, channel: Channel) -> None:
-        clock = _Clock(channel)
+        numba = _Numba(channel)
         try:
-            with event.install_listener(_NUMBA_BUSY, clock):
-                self._repeat(channel, clock)
+            with event.install_listener(_NUMBA_BUSY, numba):
+                self._repeat(channel, numba)
         except Exception as error:
             channel.send(_failure(error))
 
-    def _repeat(self, channel: Channel, clock: "_Clock") -> None:
+    def _repeat(self, channel: Channel, numba: "_Numba") -> None:
         began = time.perf_counter()
-        self._warm_up(clock)
+        self._warm_up(channel)
         for _ in range(_COLD_RUNS + 1):
             problem, backend = self._load()
             channel.measure_memory()
-            modules, loading = len(sys.modules), time.perf_counter() - began
+            modules, loading, numba.seconds = len(sys.modules), time.perf_counter() - began, 0.0
             reporting = _Reporting(backend, channel.send)
-            result, error = self._solve(clock, problem, reporting, self.time_limit)
+            result, error = self._solve(channel, problem, reporting, self.time_limit)
             spent = result.timings["total"]
-            # A slow run is kept despite an import, or the row would outlast its time limit.
-            if not clock.paused and (len(sys.modules) == modules or spent > self.time_limit / 2):
+            imported = _IMPORT_SECONDS if len(sys.modules) > modules else 0.0
+            if numba.seconds + imported <= _NEGLIGIBLE * spent:
                 break
         channel.report_memory()
         nothing: Any = None
@@ -88,7 +90,7 @@ class Trial:
         if result.certificate.holds(self.tol):
             for _ in range(min(self.repeats, int(self.time_limit / spent)) - 1):
                 # It is known to finish, and keeping to a limit costs some backends time.
-                channel.send(Repeat(self._solve(clock, *self._load(), None)[0].timings))
+                channel.send(Repeat(self._solve(channel, *self._load(), None)[0].timings))
 
     def _load(self) -> tuple[DualProblem, Backend]:
         problem, backend = pickle.loads(self.problem), pickle.loads(self.backend)
@@ -96,10 +98,10 @@ class Trial:
         return problem, choose_backend(problem)[0] if auto else as_backend(backend)
 
     def _solve(
-        self, clock: "_Clock", problem: DualProblem, backend: Backend, limit: float | None
+        self, channel: Channel, problem: DualProblem, backend: Backend, limit: float | None
     ) -> tuple[Result, Exception | None]:
         try:
-            with clock.allowing(self._allowed):
+            with channel.allowing(self._allowed):
                 return solve(problem, backend, self.tol, time_limit=limit), None
         except errors.SolverError as error:
             if error.result is None:
@@ -110,7 +112,7 @@ class Trial:
     def _allowed(self) -> float:
         return 1.1 * self.time_limit + _GRACE
 
-    def _warm_up(self, clock: "_Clock") -> None:
+    def _warm_up(self, channel: Channel) -> None:
         """Solve a small part of the problem, so that the backend imports and compiles."""
         problem, backend = self._load()
         variables = np.unique(np.linspace(0, problem.n_variables - 1, _WARM_UP_SIZE, dtype=np.intp))
@@ -119,7 +121,7 @@ class Trial:
         clean(part, part.d * coef[variables], self.tol)
         ours = type(backend).__module__.startswith("qpsvm.")  # another may hang on any problem
         # Errors pass: the real run will report those that matter.
-        with clock.allowing(LOADING if ours else self._allowed), suppress(Exception):
+        with channel.allowing(LOADING if ours else self._allowed), suppress(Exception):
             solve(part, backend, self.tol, time_limit=_WARM_UP_SECONDS)
 
 
@@ -137,35 +139,24 @@ class _Reporting:
         return answer
 
 
-class _Clock(event.Listener):
-    """The time that the parent allows. It stands still while Numba compiles or loads code."""
+class _Numba(event.Listener):
+    """Stops the parent's clock while Numba compiles or loads code, and adds that time up."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel, self.depth = channel, 0
-        self.deadline = time.perf_counter() + LOADING
-        self.paused = self.since = 0.0  # how long it stood in the last `allowing`, and since when
-
-    @contextmanager
-    def allowing(self, seconds: float) -> Iterator[None]:
-        self.deadline, self.paused = time.perf_counter() + seconds, 0.0
-        self.channel.allow(seconds)
-        try:
-            yield
-        finally:
-            self.deadline = time.perf_counter() + LOADING
-            self.channel.allow(LOADING)
+        self.seconds = self.since = 0.0
 
     def on_start(self, happening: Any) -> None:
         self.depth += 1
         if self.depth == 1:
             self.since = time.perf_counter()
-            self.channel.allow(LOADING)
+            self.channel.pause(True)
 
     def on_end(self, happening: Any) -> None:
         self.depth -= 1
         if self.depth == 0:
-            self.paused += time.perf_counter() - self.since
-            self.channel.allow(self.deadline + self.paused - time.perf_counter())
+            self.seconds += time.perf_counter() - self.since
+            self.channel.pause(False)
 
 
 def _failure(error: Exception) -> Failure:

@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 import cloudpickle
@@ -27,13 +27,15 @@ from qpsvm import memory
 
 LOADING = 600.0  # seconds for imports and compilation, which no solver's time limit has to cover
 _POLL = 0.005  # seconds between looks at the memory; a process can touch about 5 MB in that time
-_ORPHANED = 60.0  # a worker this many seconds overdue has lost its parent, and ends itself
+_LIBRARIES = 1e9  # bytes that imports and compilation may take beyond the user's limit
+_EXIT = 5.0  # seconds for a process that has closed its output to end
 _HOARD = 32e6  # bytes kept from a job, which could hide as much of the next job's memory
 _MEMORY_SHARE = 0.9  # of what is available, so that the system's own killer never has to choose
 _THREAD_LIMITS = (  # OpenMP, each BLAS (which our own threads follow), and Clarabel's Rust
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
     *("VECLIB_MAXIMUM_THREADS", "RAYON_NUM_THREADS"),
 )
+_SILENCE = object()
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -47,6 +49,10 @@ class Lost(Exception):
 
 class _Allow(NamedTuple):
     seconds: float
+
+
+class _Pause(NamedTuple):
+    begins: bool
 
 
 class _Baseline(NamedTuple):
@@ -74,10 +80,21 @@ class Channel:
             self._stream.write(cloudpickle.dumps(message))
             self._stream.flush()
 
-    def allow(self, seconds: float) -> None:
-        """Ask to be killed, unless the job ends or asks again within this time."""
-        faulthandler.dump_traceback_later(seconds + _ORPHANED, exit=True)  # it needs no GIL
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """Ask to be killed if the block takes longer than this."""
+        # Should the parent be gone, this ends the worker all the same. It needs no GIL.
+        faulthandler.dump_traceback_later(seconds + LOADING, exit=True)
         self.send(_Allow(seconds))
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            self.send(_Allow(LOADING))
+
+    def pause(self, begins: bool) -> None:
+        """The time and the memory taken during a pause do not count."""
+        self.send(_Pause(begins))
 
     def measure_memory(self) -> None:
         """Count memory from here, for `report_memory` and for the limit."""
@@ -103,7 +120,6 @@ def serve() -> None:
     channel.send(os.getpid())  # on Windows, the parent has only a launcher's
     while jobs.peek(1):
         pickle.load(jobs)(channel)
-        faulthandler.cancel_dump_traceback_later()
         channel.send(_Done(_settled_memory()))
 
 
@@ -148,32 +164,44 @@ class Worker:
         return child
 
     def _watch(self, child: "subprocess.Popen[bytes]") -> Iterator[Any]:
-        deadline, baseline, peak = time.perf_counter() + LOADING, self._resident(), 0
-        limit = room = _MEMORY_SHARE * memory.available()
+        room = _MEMORY_SHARE * memory.available()
+        limit = min(room, self.memory_limit or room)
+        allowed = min(room, limit + _LIBRARIES)
+        left, then, paused = LOADING, time.perf_counter(), False
+        baseline = resident = self._resident()
+        peak = 0
         while True:
             try:
                 message = self._messages.get(timeout=_POLL)
             except queue.Empty:
-                if time.perf_counter() > deadline:
-                    raise Lost("time_limit", "Killed for overrunning the time limit.") from None
-                message = _Allow(deadline - time.perf_counter())
-            if (peak := max(peak, self._resident() - baseline)) > limit:
-                raise Lost("out_of_memory", f"Killed for taking over {limit / 1e9:.3g} GB.")
+                message = _SILENCE
+            now, before, resident = time.perf_counter(), resident, self._resident()
+            if paused:
+                baseline += resident - before
+            else:
+                left -= now - then
+            then, peak = now, max(peak, resident - baseline)
+            if peak > allowed:
+                raise Lost("out_of_memory", f"Killed for taking over {allowed / 1e9:.3g} GB.")
             match message:
                 case None:
                     raise self._crash(child)
-                case _Done(resident):
-                    if resident > baseline + _HOARD:
+                case _Done(kept):
+                    if kept > baseline + _HOARD:
                         self._stop()
                     return
                 case _Allow(seconds):
-                    deadline = time.perf_counter() + seconds
-                case _Baseline(resident):
-                    baseline, peak, limit = resident, 0, self.memory_limit or room
+                    left = seconds
+                case _Pause(begins):
+                    paused = begins
+                case _Baseline(settled):
+                    baseline, peak, allowed = settled, 0, limit
                 case Peak():
                     yield Peak(peak)
-                case _:
+                case _ if message is not _SILENCE:
                     yield message
+                case _ if left < 0:
+                    raise Lost("time_limit", "Killed for overrunning the time limit.")
 
     def _resident(self) -> int:
         try:
@@ -183,7 +211,7 @@ class Worker:
 
     def _crash(self, child: "subprocess.Popen[bytes]") -> Lost:
         with suppress(subprocess.TimeoutExpired):
-            child.wait(_ORPHANED)
+            child.wait(_EXIT)
         code = child.returncode or 0
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
