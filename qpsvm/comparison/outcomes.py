@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from qpsvm.comparison import page, plots, tables
@@ -15,6 +14,7 @@ from qpsvm.comparison.environment import environment
 from qpsvm.comparison.rows import Row
 from qpsvm.diagnosis import Diagnosis, diagnose
 from qpsvm.errors import InputError
+from qpsvm.io.atomic import atomic_write
 from qpsvm.io.cells import spreadsheet_safe
 from qpsvm.problem import DualProblem
 
@@ -79,7 +79,8 @@ class _Outcome:
 def _written(text: str, path: Destination) -> str | None:
     if path is None:
         return text
-    Path(path).write_bytes(text.encode(errors="backslashreplace"))
+    with atomic_write(path, "wb") as file:
+        file.write(text.encode(errors="backslashreplace"))  # a file's name need not be Unicode
     return None
 
 

@@ -22,7 +22,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-
 h3 { margin: 1.8rem 0 .4rem }
 p { margin: .4rem 0 }
 small { color: #555 }
-table { border-collapse: collapse; width: 100%; margin: .5rem 0; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; width: 100%; margin: .5rem 0;
+        font-variant-numeric: tabular-nums }
 th, td { padding: .15rem .5rem; white-space: nowrap }
 thead { border-bottom: 1px solid #222 }
 tbody tr:nth-child(even) { background: #f3f5f7 }
@@ -71,8 +72,8 @@ def _page(title: str, parts: list[str], first: "Comparison") -> str:
     method = [
         "Every backend is held to the same certificate, which is computed in float64 from α alone. "
         "No solver's own word counts.",
-        "The clean-up solves a linear system on the free variables that a solver found. Where those "
-        "are the right ones, the violation drops to rounding, whatever the tolerance.",
+        "The clean-up solves a linear system on the free variables that a solver found. Where "
+        "those are the right ones, the violation drops to rounding, whatever the tolerance.",
         "A time runs from the problem to a certified answer, over every call that this took.",
         f"The backends ran one at a time, in a separate process, with {first.threads} threads at "
         f"most and a limit of {first.time_limit:g} s each.",

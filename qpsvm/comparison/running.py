@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from qpsvm.comparison.worker import Lost, Worker
 from qpsvm.errors import InputError
 from qpsvm.parallel import thread_count, threads
 from qpsvm.problem import DualProblem
+from qpsvm.progress import counting
 
 Source: TypeAlias = DualProblem | Callable[..., DualProblem]
 
@@ -35,14 +37,15 @@ def compare(
     time_limit: float = 30.0,
     memory_limit: float | None = None,
     n_jobs: int | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> Comparison:
     """Solve the problem with each backend, to the same certified `tol`. Print what it returns.
 
     `backends` are names or objects, or a dict of them by label. Beside the names that `solve`
     takes there are "libsvm" and "all". A backend that fails is a row with the reason. It is
     killed if it overruns `time_limit` (seconds, which also cut its `repeats` short) or
-    `memory_limit` (bytes; by default, nearly all that is free). `progress` shows a bar.
+    `memory_limit` (bytes; by default, nearly all that is free). `progress` shows a bar, which
+    by default only a terminal gets.
     """
     with _referee(backends, 1, repeats, time_limit, memory_limit, n_jobs, progress) as referee:
         return referee.compare(problem, tol)
@@ -57,7 +60,7 @@ def sweep(
     time_limit: float = 30.0,
     memory_limit: float | None = None,
     n_jobs: int | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
     **grid: Iterable[Any],
 ) -> Sweep:
     """`compare` on each problem, at each `tol` and each combination of the values in `grid`.
@@ -193,7 +196,7 @@ def _referee(
     time_limit: float,
     memory_limit: float | None,
     n_jobs: int | None,
-    progress: bool,
+    progress: bool | None,
 ) -> Iterator[_Referee]:
     if not isinstance(repeats, Integral) or repeats < 1:
         raise InputError(f"repeats must be a whole number from 1 up, not {repeats!r}.")
@@ -203,5 +206,9 @@ def _referee(
     with threads(n_jobs):
         count = thread_count()
     field = contenders(backends)
-    with Worker(count, memory_limit) as worker:
-        yield _Referee(field, int(repeats), time_limit, worker, lambda: None)
+    show = (sys.stderr is not None and sys.stderr.isatty()) if progress is None else progress
+    with (
+        counting("Comparing", cases * len(field), show=show) as advance,
+        Worker(count, memory_limit) as worker,
+    ):
+        yield _Referee(field, int(repeats), time_limit, worker, advance)
