@@ -4,7 +4,6 @@ D⁻¹ − D⁻¹B (S + BᵀD⁻¹B)⁻¹ BᵀD⁻¹
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -34,11 +33,7 @@ class LowRank:
             for part in run_all(self._gram, self.spans[first : first + at_once]):
                 small += part
         small[np.diag_indices(rank)] *= 1 + _JITTER * rank**0.5
-
-        def fill(out: Any, span: slice) -> None:
-            out[:, : span.stop] = small[span, : span.stop]
-
-        self.small = Cholesky(Triangle(rank, np.float64, fill), pause)
+        self.small = Cholesky(Triangle.of(small), pause)
 
     @classmethod
     def of_features(cls, system: System, pause: Callable[[], None]) -> "LowRank":

@@ -17,6 +17,7 @@ from qpsvm.backends.linear_system.low_rank import LowRank
 from qpsvm.backends.linear_system.system import Inverse, System
 from qpsvm.backends.linear_system.triangle import Cholesky, Triangle
 from qpsvm.kernels import products
+from qpsvm.parallel import run_all, threads
 
 _FLOPS = {np.float32: 24.0, np.float64: 12.0}  # in a cycle, in a matrix product
 _READ, _FIRST_TOUCH = 0.2, 1.0  # cycles to read a byte from memory, and to get a fresh one
@@ -169,12 +170,17 @@ class Plan:
     def _kernel_matrix(self, dtype: Any) -> Triangle:
         points, rows, n = self.system.points, self.system.rows, self.system.size
         memory.require(Triangle.bytes(n, dtype), f"Half of the {n:,} × {n:,} matrix K", _CURE)
+        K = Triangle(n, dtype)
 
-        def fill(out: Any, span: slice) -> None:
+        def fill(i: int) -> None:
             self.pause()
-            products.fill_block(out, points, rows[span], points, rows[: span.stop])
+            products.fill_block(
+                K.padded[i], points, rows[K.spans[i]], points, rows[: K.spans[i].stop]
+            )
 
-        return Triangle(n, dtype, fill)
+        with threads(None if points.formula else 1):  # a user's function need not be thread-safe
+            run_all(fill, range(len(K.spans))[::-1])
+        return K
 
 
 def _fresh(size: float) -> float:

@@ -4,7 +4,6 @@ LAPACK's would want the whole square, and could not be interrupted. Here every s
 matrix product on the package's own threads.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,38 +16,42 @@ from qpsvm.kernels import products
 from qpsvm.parallel import checkpoint, run_all
 
 # Rows in a strip. Tall strips run BLAS at its full rate; short ones share a small matrix evenly.
-_HEIGHTS = {700: 64, 4000: 128, math.inf: 384}  # by the size up to which each serves
+_SHORT, _TALL, _SMALL = 128, 384, 4000
 _SHARED_SIZE = 700  # a smaller matrix is done before a second thread has woken
 
 
 def strip_height(size: int) -> int:
-    return next(height for limit, height in _HEIGHTS.items() if size < limit)
+    return _SHORT if size < _SMALL else _TALL
 
 
 class Triangle:
     """Strip i holds the rows `spans[i]`, as far as the end of their diagonal tile."""
 
-    def __init__(self, size: int, dtype: Any, fill: Callable[[Any, slice], None]) -> None:
-        """`fill(out, span)` writes a strip to `out`, whose rows are padded."""
+    def __init__(self, size: int, dtype: Any) -> None:
+        """The values are left unset. `padded` is the strips as `products.fill_block` takes them."""
         self.size, self.dtype, height = size, dtype, strip_height(size)
         self.spans = [slice(first, min(first + height, size)) for first in range(0, size, height)]
         shapes = [(span.stop - span.start, products.padded(span.stop)) for span in self.spans]
         ends = np.cumsum([rows * columns for rows, columns in shapes])
-        whole = np.empty(ends[-1], dtype)  # in one piece, so that it gets huge pages
-        self.strips = []
-        for span, shape, part in zip(self.spans, shapes, np.split(whole, ends[:-1]), strict=True):
-            fill(part.reshape(shape), span)
-            self.strips.append(part.reshape(shape)[:, : span.stop])
+        parts = np.split(np.empty(ends[-1], dtype), ends[:-1])  # one piece gets huge pages
+        self.padded = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+        self.strips = [self.padded[i][:, : span.stop] for i, span in enumerate(self.spans)]
+
+    @classmethod
+    def of(cls, square: Floats) -> "Triangle":
+        triangle = cls(len(square), np.float64)
+        for span, strip in zip(triangle.spans, triangle.strips, strict=True):
+            strip[:] = square[span, : span.stop]
+        return triangle
 
     @staticmethod
     def bytes(size: int, dtype: Any) -> float:
         return np.dtype(dtype).itemsize * size * (size + strip_height(size)) / 2
 
     def copy(self, dtype: Any) -> "Triangle":
-        strips = iter(self.strips)
-        return Triangle(
-            self.size, dtype, lambda out, span: np.copyto(out[:, : span.stop], next(strips))
-        )
+        other = Triangle(self.size, dtype)
+        self.each(lambda i: np.copyto(other.strips[i], self.strips[i]), range(len(self.spans)))
+        return other
 
     def add_to_diagonal(self, values: Floats) -> None:
         for span, strip in zip(self.spans, self.strips, strict=True):
