@@ -40,6 +40,8 @@ from .formulations import one_class_problem as one_class_problem
 from .formulations import svc_problem as svc_problem
 from .formulations import svdd_problem as svdd_problem
 from .formulations import svr_problem as svr_problem
+from .io.model_files import load as load
+from .io.model_files import save as save
 from .kernels import RBF as RBF
 from .kernels import Kernel as Kernel
 from .kernels import Linear as Linear

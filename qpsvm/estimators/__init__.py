@@ -13,6 +13,7 @@ fitting.py      solving them: threads, the time limit, warm starts, progress
 fitted.py       the fitted numbers, in scikit-learn's layout, and their decision functions
 voting.py       from a value per pair of classes to a class
 probability.py  from a value per pair of classes to probabilities
+conversion.py   the estimator that a `Result` stands for
 """
 
 from qpsvm.estimators.base import BaseSVM
@@ -21,3 +22,7 @@ from qpsvm.estimators.outliers import SVDD, OneClassSVM
 from qpsvm.estimators.regressors import LSSVR, SVR, NuSVR
 
 __all__ = ["LSSVC", "LSSVR", "SVC", "SVDD", "SVR", "BaseSVM", "NuSVC", "NuSVR", "OneClassSVM"]
+
+BY_NAME: dict[str, type[BaseSVM]] = {
+    kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD, LSSVC, LSSVR)
+}

@@ -12,13 +12,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from qpsvm.arrays import Matrix, as_number
+from qpsvm.arrays import Matrix, as_matrix, as_number
 from qpsvm.backends import Backend
 from qpsvm.errors import InputError
 from qpsvm.estimators import inputs
-from qpsvm.estimators.fitted import Fitted
+from qpsvm.estimators.fitted import Fitted, with_width
 from qpsvm.estimators.fitting import solve_plan
 from qpsvm.estimators.plan import Plan, Solution
+from qpsvm.expansion import Expansion
 from qpsvm.kernels import KernelLike, Linear, Precomputed
 from qpsvm.parallel import threads
 from qpsvm.problem import DualProblem, as_points
@@ -26,6 +27,7 @@ from qpsvm.status import Status
 from qpsvm.targets import as_weights
 
 _UNFINISHED = (Status.TIME_LIMIT, Status.MAX_ITER)
+_OPTIONAL = ("feature_names_in_", "first_index_", "preprocessing_")  # they describe one fit's data
 _WORST_FIRST = (Status.INACCURATE, *_UNFINISHED, Status.STATIONARY, Status.OPTIMAL)
 
 
@@ -112,7 +114,7 @@ class BaseSVM(BaseEstimator):
     def _adopt(self, fitted: Fitted) -> Self:
         """Replace every fitted attribute at once."""
         attributes = self._attributes(fitted)
-        for name in ("feature_names_in_", "preprocessing_"):  # these described the last fit's data
+        for name in _OPTIONAL:
             vars(self).pop(name, None)
         vars(self).update(attributes, _fitted=fitted)
         return self
@@ -133,9 +135,8 @@ class BaseSVM(BaseEstimator):
             "results_": fitted.results,
             "status_": min(statuses, key=_WORST_FIRST.index, default=None),
         }
-        if fitted.feature_names is not None:
-            attributes["feature_names_in_"] = fitted.feature_names
-        return attributes
+        optional = {"feature_names_in_": fitted.feature_names, "first_index_": fitted.first_index}
+        return attributes | {name: value for name, value in optional.items() if value is not None}
 
     @property
     def _model(self) -> Fitted:
@@ -159,9 +160,20 @@ class BaseSVM(BaseEstimator):
 
     def _values(self, X: Any, *, signs_only: bool = False) -> Any:
         """f at new rows, for a model of one problem."""
-        expansion = self._model.expansion
+        expansion, X = self._paired(X)
         with threads(self.n_jobs):
-            return expansion(inputs.new_rows(self, X), signs_only=signs_only)[:, 0]
+            return expansion(X, signs_only=signs_only)[:, 0]
+
+    def _paired(self, X: Any) -> tuple[Expansion, Matrix]:
+        """The decision functions, and new rows checked to suit them."""
+        fitted = self._model
+        if fitted.any_width:
+            X, width = as_matrix(X), fitted.shape[1]
+            if X.shape[1] > width:
+                return fitted.widened(X.shape[1]).expansion, X
+            if sp.issparse(X) and not isinstance(fitted.kernel, Precomputed):
+                return fitted.expansion, with_width(X, width)
+        return fitted.expansion, inputs.new_rows(self, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

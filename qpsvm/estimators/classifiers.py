@@ -117,7 +117,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     def _from_pairs(self, X: Any, reduce: Callable[[Floats], Any], signs_only: bool = False) -> Any:
         """`reduce` of the pairs' values, a batch of rows at a time."""
-        expansion, X = self._model.expansion, inputs.new_rows(self, X)
+        expansion, X = self._paired(X)
         n, step = X.shape[0], _BATCH_VALUES // len(expansion.intercept) + 1
         batches = [X] if n <= step else (X[first : first + step] for first in range(0, n, step))
         with threads(self.n_jobs):

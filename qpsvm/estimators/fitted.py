@@ -6,7 +6,7 @@ classes f is positive for the greater one; with more, each pair's f is positive 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,7 +36,10 @@ class Fitted:
     classes: Any = None
     class_weight: Floats | None = None
     sigmoids: Floats | None = None  # Platt's A and B by problem: 1 / (1 + exp(A f + B)) for f > 0
-    libsvm_order: Indices | None = None  # the classes as a LIBSVM file had them, which settles ties
+    # These three come from a LIBSVM file alone.
+    libsvm_order: Indices | None = None  # the classes as it had them, which settles ties
+    first_index: int | None = None  # its number for column 0
+    any_width: bool = False  # it does not say how many features there are
 
     @classmethod
     def of(cls, plan: Plan, solutions: Sequence[Solution], self_weight: float) -> "Fitted":
@@ -105,10 +108,23 @@ class Fitted:
             self_weight=self.self_weight,
         )
 
+    def widened(self, width: int) -> "Fitted":
+        """The same model on more features, which are zero in every support vector."""
+        vectors = self.vectors
+        if not isinstance(self.kernel, Precomputed):
+            vectors = with_width(vectors, width)
+        return replace(self, shape=(self.shape[0], width), vectors=vectors)
+
     @cached_property
     def order(self) -> Indices:
         """The classes in the order in which they win a tied vote."""
         return np.arange(len(self.n_support)) if self.libsvm_order is None else self.libsvm_order
+
+
+def with_width(X: Matrix, width: int) -> Matrix:
+    """X, sparse, with columns of zeros appended."""
+    X = sp.csr_matrix(X)
+    return sp.csr_matrix((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
 
 
 def pair_numbers(k: int) -> Indices:

@@ -26,6 +26,8 @@ class Summary:
     reason: str
     iterations: int
     seconds: float
+    free: int  # support vectors strictly inside their bounds
+    bound: int  # and the others
     classes: tuple[Any, Any] | None = None  # the pair that this problem separates
     rho: float | None = None
     epsilon: float | None = None
@@ -94,7 +96,9 @@ class Plan:
 
     def summarise(self, index: int, result: Result) -> Solution:
         """Keep what the estimator needs of a problem's result."""
-        recovery = result.recovery
+        problem, recovery, support = result.problem, result.recovery, result.support
+        inside = (result.alpha > problem.lb) & (result.alpha < problem.ub)
+        free = int(np.count_nonzero(problem.by_sample(inside)[support]))
         summary = Summary(
             result.status,
             result.certificate,
@@ -102,9 +106,11 @@ class Plan:
             result.reason,
             int(result.iterations),
             result.timings["total"],
+            free,
+            len(support) - free,
             self.labels(index),
             recovery.rho,
             recovery.epsilon,
             recovery.radius,
         )
-        return Solution(self.rows(index)[result.support], result.dual_coef, result.b, summary)
+        return Solution(self.rows(index)[support], result.dual_coef, result.b, summary)
