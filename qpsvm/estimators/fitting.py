@@ -1,12 +1,14 @@
 """Solve the problems of a plan: on threads, within one time limit, from the last fit if asked."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from qpsvm.arrays import Floats, as_number
-from qpsvm.backends import Callback, name_of
+from qpsvm.backends import Callback, as_backend, name_of
+from qpsvm.backends.smo import SMO
 from qpsvm.errors import QpsvmError
 from qpsvm.estimators.fitted import Fitted
 from qpsvm.estimators.plan import Plan, Solution
@@ -16,6 +18,7 @@ from qpsvm.parallel import run_all, thread_count, threads
 from qpsvm.problem import DualProblem
 from qpsvm.progress import converging, counting
 from qpsvm.result import Result
+from qpsvm.routes import choose_backend
 from qpsvm.solving import solve
 
 _THREADED_ROWS = 300  # smaller problems spend their time in Python, where threads only queue
@@ -61,6 +64,16 @@ def _side_by_side(backend: Any, plan: Plan) -> bool:
     )
 
 
+def _with_cache(backend: Any, problem: DualProblem, megabytes: float) -> tuple[Any, str]:
+    """SMO with this budget, where a name leads to it and the budget can bind; and auto's reason."""
+    if not isinstance(backend, str) or 8e-6 * problem.n_samples**2 <= min(
+        megabytes, SMO.cache_size
+    ):
+        return backend, ""
+    solver, reason = choose_backend(problem) if backend == "auto" else (as_backend(backend), "")
+    return (replace(solver, cache_size=megabytes), reason) if type(solver) is SMO else (backend, "")
+
+
 class Job:
     """An estimator's settings at work on a plan. Its time limit runs from when it is made."""
 
@@ -99,15 +112,17 @@ class Job:
         """`qpsvm.solve` with the estimator's backend, tolerance and limits."""
         estimator = self.estimator
         left = None if self.deadline is None else max(0.0, self.deadline - time.perf_counter())
-        return solve(
+        backend, reason = _with_cache(estimator.backend, problem, estimator.cache_size)
+        result = solve(
             problem,
-            estimator.backend,
+            backend,
             estimator.tol,
             time_limit=left,
             max_iter=None if estimator.max_iter == -1 else estimator.max_iter,
             start=start,
             progress=progress,
         )
+        return replace(result, reason=reason) if reason else result
 
     def _start(self, index: int, problem: DualProblem) -> Floats | None:
         """The last fit's α, read back from its coefficients. `solve` makes it feasible."""
