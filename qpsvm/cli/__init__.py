@@ -11,7 +11,7 @@ import qpsvm
 from qpsvm.cli.command import as_command
 
 # Each is a function of this name in a module of this name.
-_COMMANDS: list[str] = []
+_COMMANDS = ["train", "predict", "tune", "explain"]
 
 
 def _show_version(asked: bool) -> None:

@@ -49,7 +49,7 @@ def _guarded(work: Callable[[], None]) -> None:
     except BrokenPipeError:  # as after `| head`, which Typer ends quietly
         raise
     except QpsvmError as error:
-        cause = str(error)
+        cause = " ".join([str(error), *getattr(error, "__notes__", ())])
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
     except MemoryError:

@@ -122,3 +122,46 @@ class Columns:
         ),
     ] = None
     scale: Annotated[bool, Option(help="Bring the features to one scale.")] = True
+
+
+@dataclass(frozen=True)
+class Family:
+    """The model and its kernel, but for what `tune` searches. None is the default."""
+
+    model: Model = ModelName.SVC
+    kernel: Kernel = KernelName.RBF
+    degree: Degree = None
+    coef0: Coef0 = None
+    epsilon: Epsilon = None
+    balanced: Balanced = False
+
+
+@dataclass(frozen=True)
+class Settings(Family):
+    """All that defines the problem."""
+
+    C: Cost = None
+    gamma: Gamma = None
+    nu: Nu = None
+
+
+@dataclass(frozen=True)
+class Solver:
+    """How the problem is solved. The names are those of the estimators' parameters."""
+
+    backend: Annotated[
+        str, Option("--backend", "-b", metavar="NAME", help="The solver, such as smo or osqp.")
+    ] = "auto"
+    tol: Tol = 1e-3
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop each fit then, with no certificate.")
+    ] = None
+    n_jobs: Annotated[int | None, Option("--jobs", min=1, help="Threads.  [default: all]")] = None
+
+
+class ModelFormat(StrEnum):
+    QPSVM = "qpsvm"
+    LIBSVM = "libsvm"
+
+
+Format = Annotated[ModelFormat, Option(help="libsvm is for a model with no preprocessing.")]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -199,10 +199,7 @@ def _frame(features: dict[int, Any]) -> pd.DataFrame:
 
 
 def _table_like(source: Source, schema: Schema, options: ReadOptions, numbers: bool) -> Dataset:
-    known = schema
-    if not schema.names:  # trained on LIBSVM's format: the features in order, then the labels
-        width = schema.width
-        known = replace(schema, names=[""] * (width + 1), numeric=[*range(width)], target=width)
+    known = schema if schema.names else schema.as_table([""] * schema.width)
     layout = _layout(source, options, known)
     try:
         places = known.match(layout.names)

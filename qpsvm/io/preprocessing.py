@@ -11,13 +11,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from qpsvm.arrays import Matrix, as_floats, dense
+from qpsvm.arrays import Floats, Matrix, as_floats, dense
 from qpsvm.errors import InputError
 from qpsvm.io.cells import counted, listed, quoted
 from qpsvm.io.notation import tidy
 from qpsvm.io.schema import Schema, column_title, positions
 
 _DENSE = 0.5  # with this share of values that are not zero, a dense array is the smaller
+_ROUNDING = 1e-14  # what is left of a zero, as a share of the mean, after scaling there and back
 _DENSE_CATEGORIES = 100  # with more in all, the encoded rows are mostly zeros, and kept sparse
 
 
@@ -135,6 +136,22 @@ class Preprocessing(TransformerMixin, BaseEstimator):
                 stacklevel=2,
             )
         return places
+
+    def scaling(self) -> tuple[Floats, Floats]:
+        """The shift and the unit of each output: it is (x − shift) / unit."""
+        encoded = sum(map(len, self.schema.categories))
+        numbers = self.schema.width - len(self.schema.text)
+        shift = np.zeros(numbers) if self.shift_ is None else self.shift_
+        unit = np.ones(numbers) if self.unit_ is None else self.unit_
+        return np.append(shift, np.zeros(encoded)), np.append(unit, np.ones(encoded))
+
+    def unscaled(self, X: Matrix) -> Matrix:
+        """Outputs in the units of the file, with text still encoded."""
+        shift, unit = self.scaling()
+        if not shift.any():
+            return X.multiply(unit).tocsr() if sp.issparse(X) else X * unit
+        X = dense(X) * unit + shift
+        return np.where(np.abs(X) > _ROUNDING * np.abs(shift), X, 0.0)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         schema = self.schema

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qpsvm.errors import InputError
@@ -43,6 +43,10 @@ class Schema:
     @property
     def features(self) -> list[int]:
         return sorted(self.numeric + self.text)
+
+    def as_table(self, names: list[str]) -> "Schema":
+        """For features that came from no table: a column for each, then one for labels."""
+        return replace(self, names=[*names, ""], numeric=[*range(self.width)], target=self.width)
 
     def spelt(self, labels: Any) -> list[Any]:
         """An array of labels as the training file wrote them."""
