@@ -80,7 +80,7 @@ def of_problem(problem: "DualProblem", *, dual: bool = True) -> str:
     programs = _MODELS.get("hard margin" if model.hard_margin else model.name, (None, _GENERAL))
     rows = [
         rf"&\text{{{side}:}} && \min\ {program[0]} && \text{{subject to}}\ \ {program[1]}"
-        for side, program in zip(("primal", "dual"), programs, strict=True)
+        for side, program in zip(("primal", "dual QP"), programs, strict=True)
         if program and (dual or side == "primal")
     ]
     formulas = r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}"
@@ -91,13 +91,15 @@ def of_problem(problem: "DualProblem", *, dual: bool = True) -> str:
     if dual:
         ridge = r" + \delta_{ij}/(C\,s_i)" if programs[0] else r" + \delta_{ij}\text{diagonal}_i"
         terms.append("P_{ij} = d_i d_j K(x_i, x_j)" + ridge * bool(problem.diagonal.any()))
-    if formula := _KERNELS.get(type(problem.kernel)):
+    if (formula := _KERNELS.get(type(problem.kernel))) and (dual or formula != _KERNELS[Linear]):
         terms.append(f"K(x, z) = {formula}")
     where = ", ".join(f"${term}$" for term in terms)
     if programs[0] and _weighted(problem):
         where += "; $s_i$ is the weight of row $i$" + ", and $S$ their sum" * ("S" in formulas)
     else:
         formulas, where = _without_weights(formulas), _without_weights(where)
+    if dual:
+        where += f". The dual objective is ${-model.objective_scale:g}$ times this QP's"
     parts = [as_text(problem.describe()), f"$${formulas}$$", f"where {where}.{_signs(problem)}"]
     if dual and problem.n_variables <= _SMALL:
         parts.append(_equations({"P": problem.P, "q": problem.q[:, None]}))

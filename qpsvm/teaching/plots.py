@@ -145,7 +145,10 @@ def add_legend(ax: Axes, columns: int) -> None:
 def _drawable(result: Any, widths: tuple[int, ...]) -> tuple[Result, Floats]:
     result = getattr(result, "as_dual", result)
     if not isinstance(result, Result):
-        raise InputError(f"A plot takes the result of solve(problem), not {type(result).__name__}.")
+        raise InputError(
+            "A plot takes a result, such as solve(svc_problem(X, y)), which holds the points and "
+            f"their α; not {type(result).__name__}."
+        )
     if isinstance(result.problem.kernel, Precomputed):
         raise InputError("A precomputed kernel has no points to draw.")
     if (width := result.problem.X.shape[1]) not in widths:

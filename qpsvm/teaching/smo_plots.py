@@ -49,9 +49,10 @@ def plot_step(step: Step, ax: Axes | None = None, *, legend: bool = True) -> Axe
     move = (grid - before) * problem.d[pair]
     gain = move @ step.v - np.einsum("...i,ij,...j", move, step.hessian, move) / 2
     if np.ptp(gain):
-        levels = np.quantile(gain, np.linspace(0.1, 0.95, 6))
-        levels = np.union1d(levels, step.gain / problem.model.objective_scale)
-        ax.contour(*grid.T.swapaxes(1, 2), gain, levels, **_LEVELS)
+        levels = np.quantile(gain, np.linspace(0.1, 0.95, 7))
+        reached = step.gain / problem.model.objective_scale
+        levels[np.abs(levels - reached).argmin()] = reached  # one curve passes through the end
+        ax.contour(*grid.T.swapaxes(1, 2), gain, np.unique(levels), **_LEVELS)
     ax.axline(tuple(before), slope=direction.prod(), color=palette.BLUE, lw=0.9, ls=":")
     ends = before + np.outer(np.clip(step.segment, -4 * half, 4 * half), direction)
     ax.plot(*ends.T, color=palette.SKY, lw=5, solid_capstyle="butt", label="segment")
@@ -91,7 +92,7 @@ def plot_convergence(
         ax.set_yscale("log")
     ax.set_xlabel("step")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="best" if objectives else "lower left")
     return ax
 
 
