@@ -48,6 +48,7 @@ from .kernels import Linear as Linear
 from .kernels import Polynomial as Polynomial
 from .kernels import Precomputed as Precomputed
 from .kernels import Sigmoid as Sigmoid
+from .paths import solve_path as solve_path
 from .problem import DualProblem as DualProblem
 from .result import Result as Result
 from .routes import choose_backend as choose_backend
@@ -64,5 +65,6 @@ from .teaching.smo_plots import animate_smo as animate_smo
 from .teaching.smo_plots import plot_convergence as plot_convergence
 from .teaching.smo_plots import plot_step as plot_step
 from .teaching.stepper import SMOStepper as SMOStepper
+from .tuning import SearchCV as SearchCV
 
 __version__: str

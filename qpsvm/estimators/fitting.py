@@ -92,7 +92,11 @@ class Job:
     def solution(self, index: int, progress: Callback | None = None) -> Solution:
         """Build, solve and summarise one problem."""
         problem = self.plan.problem(index)
-        result = self.solve(problem, self._start(index, problem), progress)
+        return self.summarise(index, self.solve(problem, self._start(index, problem), progress))
+
+    def summarise(self, index: int, result: Result) -> Solution:
+        """What the estimator keeps of a problem's result, with its probabilities if it has any."""
+        problem = result.problem
         solution = self.plan.summarise(index, result)
         if self.seed is None:
             return solution

@@ -1,6 +1,7 @@
 """Rows of data, prepared once for the kernel work that will be done on them."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -49,6 +50,16 @@ def _formula(kernel: Any) -> Formula | None:
     return Formula(panels.POWER, 1.0) if kind is Linear else None
 
 
+@dataclass
+class Memo:
+    """What one solve leaves for the next on the same points."""
+
+    columns: Any = None  # its cache
+    weights: Floats | None = None  # where it ended, by sample
+    values: Any = None  # K @ weights
+    travel: float = 0.0  # the size of the float32 updates in `values`, squared
+
+
 class Points:
     """The rows of X under a kernel, less `centre`. Each form of them is made when first needed.
 
@@ -60,7 +71,7 @@ class Points:
         self.formula = _formula(kernel)
         self.count, self.width = X.shape
         self.indexes: dict[Any, Any] = {}  # the postings of strips of all rows
-        self.shared: dict[Any, Any] | None = None  # if set, solvers leave their columns of K here
+        self.memo: Memo | None = None  # set while related problems are solved one after another
 
     @classmethod
     def of(cls, kernel: Kernel, X: Matrix, *, may_move: bool = False) -> "Points":

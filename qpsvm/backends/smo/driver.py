@@ -83,7 +83,7 @@ class Run:
 
     def finish(self) -> Answer:
         gradient = self.gradient
-        cold = not gradient.travel and not len(gradient.columns.store)
+        cold = not gradient.coef.any() and not len(gradient.columns.store)
         if cold and len(gradient.rows) >= _STAGGERED_ROWS:
             gradient.stagger(_PARTS)
         with_all_rows = 0.0  # the violation when all rows, or all admitted so far, were last active
@@ -209,6 +209,7 @@ class Run:
         return assess(self.problem, alpha, gradient.values if screened else None)
 
     def _answer(self, found: Assessment, said: str, stopped: Status | None = None) -> Answer:
+        self.gradient.remember(found.values, found.exact)
         return Answer(
             found.alpha,
             said,

@@ -11,6 +11,7 @@ from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import thresholds
 from qpsvm.kernels import panels, products
 from qpsvm.kernels.columns import Columns
+from qpsvm.kernels.points import Memo
 from qpsvm.problem import DualProblem
 
 _WORTH_SHRINKING = 0.8  # rows are set aside only if at most this share of them is left
@@ -33,19 +34,37 @@ class Gradient:
         self.values = np.zeros(problem.n_samples)
         self.waiting = 0  # the first so many of them have not been active yet
         self.evaluations = 0  # kernel values computed
-        self.travel = float(coef @ coef)  # Σ‖Δc‖² since the active rows' values were exact
-        self.cache_size = cache_size
+        self.travel = 0.0  # Σ‖Δc‖² since the active rows' values were exact
+        self.cache_size, self.memo = cache_size, problem.points.memo or Memo()
         self._use(dtype)
-        if self.travel:
-            self._catch_up(self.rows, np.zeros(len(coef)), self._free_samples)
+        if coef.any():
+            self._start_at(problem.by_sample(coef))
 
     def _use(self, dtype: Any) -> None:
-        points = self.problem.points
-        shared = {} if points.shared is None else points.shared
-        if dtype not in shared:
-            shared.clear()  # one budget serves both precisions
-            shared[dtype] = Columns(points, dtype, self.cache_size)
-        self.dtype, self.columns, self._memory = dtype, shared[dtype], np.empty(0, dtype)
+        if self.memo.columns is None or self.memo.columns.dtype is not dtype:
+            self.memo.columns = Columns(self.problem.points, dtype, self.cache_size)
+        self.dtype, self.columns, self._memory = dtype, self.memo.columns, np.empty(0, dtype)
+
+    def _start_at(self, weights: Floats) -> None:
+        """A start that is mostly a multiple of the last solve's end needs few new kernel values."""
+        last = self.memo.weights
+        if last is not None and (self.dtype is np.float32 or not self.memo.travel) and last.any():
+            ratio = float(np.median(weights[last != 0] / last[last != 0]))
+            rest = weights - ratio * last
+            rest[np.abs(rest) <= 1e-15 * np.abs(weights)] = 0.0
+            if np.count_nonzero(rest) < np.count_nonzero(weights):
+                self.values, self.travel = ratio * self.memo.values, ratio**2 * self.memo.travel
+                weights = rest
+        moved = weights.nonzero()[0]
+        self._add(self.rows, moved, weights[moved], self._free_samples)
+        self.travel += weights @ weights
+
+    def remember(self, values: Floats, exact: bool) -> None:
+        """Leave the end point, and its values at all rows, for the next solve."""
+        if self.problem.points.memo:
+            memo, weights = self.memo, self.problem.by_sample(self.coef)
+            memo.weights, memo.values = weights, values
+            memo.travel = 0.0 if exact else max(self.travel, float(weights @ weights))
 
     @property
     def drift(self) -> float:
@@ -113,7 +132,7 @@ class Gradient:
     def admit(self) -> None:
         """Bring in the next of the parts that have not been active yet."""
         rows, then = self.aside.pop(0)
-        self._catch_up(rows, then, None)
+        self._catch_up(rows, then)
         self.waiting -= 1
         self._activate(np.sort(np.concatenate([self.rows, rows])))
 
@@ -127,7 +146,7 @@ class Gradient:
 
     def restore(self) -> None:
         for rows, then in self.aside:
-            self._catch_up(rows, then, None)
+            self._catch_up(rows, then)
         self._activate_all()
 
     def refresh(self) -> None:
@@ -148,10 +167,10 @@ class Gradient:
         free[signed.sample[(coef > signed.lower) & (coef < signed.upper)]] = True
         return free
 
-    def _catch_up(self, rows: Indices, then: Floats, busy: Any) -> None:
+    def _catch_up(self, rows: Indices, then: Floats) -> None:
         change = self.problem.by_sample(self.coef - then)
         moved = change.nonzero()[0]
-        self._add(rows, moved, change[moved], busy)
+        self._add(rows, moved, change[moved], None)
 
     def _add(self, rows: Indices, sources: Indices, change: Floats, busy: Any) -> None:
         before = self.columns.evaluations

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.backends.smo.free import newton_step
 from qpsvm.compiled import jit
 from qpsvm.kernels.simd import fma, largest, load, maximum, store, tag_of, tagged, zeros
 
@@ -18,6 +19,9 @@ _VECTOR_BYTES = 64  # one AVX-512 register, or two of AVX2, which hides a maximu
 _BARRED = 1e30  # added to the score of a variable that has no room; infinity would give NaN
 _SAME_ROOM = 1e-15  # two rooms this close, relatively, differ by rounding alone
 _NEGATIVE = -1e-5  # a curvature under this share of Kᵢᵢ + Kⱼⱼ is more than rounding
+_LOOK_EVERY = 64  # steps, at least, between two looks at whether a Newton step is due
+_ZIGZAG = 3  # steps per free variable, beyond which pairs are taken to zigzag
+_LEAP_COST = 0.15  # a Newton step on f variables costs as much as f³ times this in step lanes
 
 
 class Block(NamedTuple):
@@ -79,6 +83,7 @@ def optimise(
     steps = settled = g = last_i = last_j = 0
     moved_i = moved_j = 0.0
     indefinite = False
+    next_look, last_leap = _LOOK_EVERY, 0
     while settled < groups and steps < max_steps:
         no_rise, no_fall = (2 + 2 * g) * width, (3 + 2 * g) * width
 
@@ -92,6 +97,12 @@ def optimise(
             best = maximum(best, tagged(score, at))
         moved_i = moved_j = 0.0
         i = tag_of(largest(best))
+
+        if steps >= next_look:
+            wait = _leap(K, block, state, groups, rounding, steps - last_leap)
+            next_look, last_leap = steps + (wait or _LOOK_EVERY), last_leap if wait else steps
+            settled = 0
+            continue
 
         # The search for j. A curvature that is zero or negative sends the step to a bound.
         v_i, K_ii = zero + state[i], state[width + i]
@@ -125,3 +136,30 @@ def optimise(
                     break
         g = g + 1 if g + 1 < groups else 0
     return steps, last_i, last_j, indefinite
+
+
+@jit
+def _leap(K: Any, block: Block, state: Any, groups: int, rounding: float, steps: int) -> int:
+    """Take a Newton step if `steps` pairs have cost as much. Else return how many more would."""
+    _, coef, _, lower, upper, _, group = block
+    size, width = len(coef), K.shape[1]
+    free, before, count = np.empty(size, np.intp), np.empty(size), 0
+    for k in range(size):
+        free[count], before[count] = k, coef[k]
+        count += lower[k] < coef[k] < upper[k]
+    due = int(_ZIGZAG * count + (_LEAP_COST * count + 4) * count**2 / width)
+    if steps < due:
+        return max(_LOOK_EVERY, (due - steps) // 2)
+    newton_step(K, state, block, free[:count], groups, rounding)
+    change = np.zeros(size)  # of v, summed in float64 since large terms cancel
+    for a in range(count):
+        i = free[a]
+        row, moved = K[i], coef[i] - before[a]
+        for k in range(size):
+            change[k] -= moved * row[k]
+        bars = (2 + 2 * group[i]) * width + i
+        state[bars] = 0.0 if coef[i] < upper[i] else _BARRED
+        state[bars + width] = 0.0 if coef[i] > lower[i] else _BARRED
+    for k in range(size):
+        state[k] += change[k]
+    return 0

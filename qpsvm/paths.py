@@ -1,0 +1,86 @@
+"""Related problems on the same rows, each started from its neighbour and sharing its kernel work."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, as_number
+from qpsvm.backends import Backend
+from qpsvm.errors import InputError
+from qpsvm.kernels.points import Memo, Points
+from qpsvm.problem import DualProblem
+from qpsvm.progress import counting
+from qpsvm.result import Result
+from qpsvm.solving import solve
+
+
+def solve_path(
+    problem: DualProblem,
+    Cs: Iterable[float],
+    backend: Backend | str = "auto",
+    tol: float = 1e-3,
+    *,
+    verbose: bool = False,
+    **options: Any,
+) -> list[Result]:
+    """The certified result for each C, in the order given. `options` go to each `solve`."""
+    points = with_memo(problem.points)
+    problems = [at_C(problem, C, points) for C in Cs]
+    order = np.argsort([each.model.parameters["C"] for each in problems], kind="stable")
+    results: list[Any] = [None] * len(problems)
+
+    def solve_one(each: DualProblem, start: Floats | None) -> Result:
+        return solve(each, backend, tol, **{"start": start, **options})
+
+    with counting("C", len(problems), show=verbose) as advance:
+        for i, result in zip(order, follow([problems[i] for i in order], solve_one), strict=True):
+            results[i] = result
+            advance()
+    points.memo = None  # the results hold the points, and should not hold the cache
+    return results
+
+
+def with_memo(points: Points) -> Points:
+    """The same points, on which each solve leaves its kernel work for the next."""
+    points = copy.copy(points)
+    points.memo = Memo()
+    return points
+
+
+def at_C(problem: DualProblem, C: float, points: Points) -> DualProblem:
+    """The problem with another C: its bounds and totals grow with C, and its diagonal with 1/C."""
+    model = problem.model
+    if not math.isfinite(old := model.parameters.get("C", math.inf)):
+        raise InputError(f"A path in C starts from a problem with a finite C, not {problem!r}.")
+    hard = model.name == "C-SVC" and isinstance(C, float) and C == math.inf
+    C = C if hard else as_number(C, "C", above=0)
+    vectors = {name: getattr(problem, name) for name in ("d", "q", "sample", "group")}
+    for name in ("lb", "ub", "b_eq"):
+        vector = getattr(problem, name)
+        vectors[name] = vector / old * np.where(vector != 0, C, 0.0)
+    model = dataclasses.replace(model, parameters={**model.parameters, "C": C})
+    return DualProblem.trusted(points, model, diagonal=problem.diagonal * old / C, **vectors)
+
+
+def follow(
+    problems: Sequence[DualProblem], solve_one: Callable[[DualProblem, Floats | None], Result]
+) -> Iterator[Result]:
+    """Solve problems of rising C in turn."""
+    last = None
+    for problem in problems:
+        last = solve_one(problem, None if last is None else grown(last, problem))
+        yield last
+
+
+def grown(last: Result, problem: DualProblem) -> Floats:
+    """A start for the next C. If α's size is set by its bounds, it grows with them."""
+    ratio = problem.model.parameters["C"] / last.problem.model.parameters["C"]
+    bound = last.alpha == last.problem.ub
+    import os
+    if ratio < math.inf and (problem.b_eq.any() or last.alpha[bound].sum() > float(os.environ.get("GR", 0.3)) * last.alpha.sum() > 0):
+        return np.where(bound, problem.ub, ratio * last.alpha)
+    return last.alpha

@@ -1,0 +1,168 @@
+"""Fit and score the candidates that differ in C alone, on every fold, sharing their work.
+
+A fold is the whole problem with its held-out rows at weight zero. All folds then have the same
+kernel matrix, unless the fold itself changes the features or γ.
+"""
+
+import copy
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.errors import QpsvmError
+from qpsvm.estimators.fitting import Job
+from qpsvm.estimators.plan import Plan, Solution
+from qpsvm.kernels.points import Points
+from qpsvm.paths import at_C, grown, with_memo
+from qpsvm.problem import DualProblem
+
+
+@dataclass(frozen=True)
+class Data:
+    """What every family of a search is fitted and scored on."""
+
+    X: Any
+    y: Any
+    weights: Floats | None
+    splits: list[tuple[Indices, Indices]]
+    scorer: Callable[..., Any]
+    weighted_scores: bool
+    train_scores: bool
+
+
+@dataclass
+class Outcome:
+    """One candidate on one fold."""
+
+    solutions: list[Solution] = field(default_factory=list)
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    scores: dict[str, Any] = field(default_factory=dict)  # under "test", and perhaps "train"
+    error: Exception | None = None
+
+
+def evaluate(
+    data: Data, estimator: Any, Cs: list[Any], advance: Callable[[float], None] = lambda _: None
+) -> list[list[Outcome]]:
+    """The outcomes by fold, then by C. `Cs` rise; they are all None for a model with no C."""
+    outcomes = [[Outcome() for _ in Cs] for _ in data.splits]
+    folds = []
+    for split, row in zip(data.splits, outcomes, strict=True):
+        try:
+            folds.append(_Fold(data, estimator, *split, row))
+        except (QpsvmError, ValueError) as error:
+            for outcome in row:
+                outcome.error = error
+            advance(len(Cs))
+    for index in range(max((len(fold.plan) for fold in folds), default=0)):
+        before: _Fold | None = None
+        for fold in folds:
+            if index < len(fold.plan):
+                fold.solve(index, Cs, before, lambda fold=fold: advance(1 / len(fold.plan)))
+                before = fold
+    for fold in folds:
+        fold.score(Cs)
+    return outcomes
+
+
+class _Fold:
+    """One fold's features and problems, and the outcome of each C on it."""
+
+    points: Points  # of the problem that was solved last
+
+    def __init__(
+        self, data: Data, estimator: Any, train: Indices, test: Indices, outcomes: list[Outcome]
+    ) -> None:
+        began = time.perf_counter()
+        self.data, self.train, self.test, self.outcomes = data, train, test, outcomes
+        self.head, self.svm, X, y = None, estimator, data.X, data.y
+        if isinstance(estimator, Pipeline):
+            self.svm = estimator[-1]
+            if len(estimator) > 1:
+                self.head = clone(estimator[:-1]).fit(_rows(X, train), _rows(y, train))
+                X = self.head.transform(X)
+        weights = np.bincount(train, minlength=np.shape(X)[0]).astype(np.float64)
+        if data.weights is not None:
+            weights *= data.weights
+        self.columns = None  # of a precomputed kernel, if the fit has not seen them all
+        if is_classifier(self.svm):  # a class that is not in the training rows is not in the model
+            labels = np.ravel(y)
+            if not (seen := np.isin(labels, labels[weights > 0])).all():
+                kept = np.flatnonzero(seen)
+                X, y, weights = _rows(X, kept), _rows(y, kept), weights[kept]
+                if self.svm.__sklearn_tags__().input_tags.pairwise:
+                    X, self.columns = _safe_indexing(X, kept, axis=1), kept
+        self.same_rows = X is data.X
+        self.plan: Plan = self.svm._plan(X, y, weights)
+        for outcome in outcomes:
+            outcome.fit_time = (time.perf_counter() - began) / len(outcomes)
+
+    def solve(self, index: int, Cs: list[Any], before: "_Fold | None", step: Any) -> None:
+        """Solve one of the plan's problems for each C, from the last C's answer."""
+        base: DualProblem | None = None
+        last = None
+        self.alphas = {}
+        for k, (C, outcome) in enumerate(zip(Cs, self.outcomes, strict=True)):
+            began = time.perf_counter()
+            try:
+                if base is None:
+                    base = self._problem(index, before)
+                problem = base if C == Cs[0] else at_C(base, C, base.points)
+                start = None if last is None else last.alpha if C == Cs[0] else grown(last, problem)
+                import os
+                if before is not None and k in before.alphas and os.environ.get("FO"): start = np.minimum(before.alphas[k], problem.ub)
+                job = Job(self.svm, self.plan)
+                last = job.solve(problem, start)
+                self.alphas[k] = last.alpha
+                outcome.solutions.append(job.summarise(index, last))
+            except QpsvmError as error:
+                outcome.error = error
+            outcome.fit_time += time.perf_counter() - began
+            step()
+
+    def _problem(self, index: int, before: "_Fold | None") -> DualProblem:
+        problem = self.plan.problem(index)
+        earlier = None if before is None else vars(before).pop("points", None)
+        alike = before is not None and self.same_rows and before.same_rows
+        if alike and earlier is not None and earlier.kernel == problem.kernel:
+            self.points = problem.points = earlier
+        else:
+            self.points = problem.points = with_memo(problem.points)
+        return problem
+
+    def score(self, Cs: list[Any]) -> None:
+        vars(self).pop("points", None)
+        data = self.data
+        parts = {"test": self.test, "train": self.train} if data.train_scores else {"test": self.test}
+        for C, outcome in zip(Cs, self.outcomes, strict=True):
+            solutions, outcome.solutions = outcome.solutions, []
+            if outcome.error is not None:
+                continue
+            began = time.perf_counter()
+            model = copy.copy(self.svm)
+            if C is not None:
+                model.C = C
+            model._assemble(self.plan, solutions)
+            if self.head is not None:
+                model = Pipeline([*self.head.steps, ("svm", model)])
+            for name, rows in parts.items():
+                X = _rows(data.X, rows)
+                if self.columns is not None:
+                    X = _safe_indexing(X, self.columns, axis=1)
+                weighted = data.weights is not None and data.weighted_scores
+                extra = {"sample_weight": _rows(data.weights, rows)} if weighted else {}
+                outcome.scores[name] = data.scorer(model, X, _rows(data.y, rows), **extra)
+                outcome.score_time = outcome.score_time or time.perf_counter() - began
+
+
+def _rows(array: Any, rows: Indices) -> Any:
+    if array is None or type(array) is np.ndarray:
+        return None if array is None else array[rows]
+    return _safe_indexing(array, rows)
