@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpsvm.arrays import Floats, as_vector
-from qpsvm.compiled import jit
+from qpsvm.compiled import brief_jit, inner
 from qpsvm.problem import DualProblem, Signed
 
 FEASIBLE = 1e-10  # the bounds and equalities hold "to rounding" within this share of α's size
 _ON_BOUND = 1e-13  # α is on a bound when it differs by less than this share of the bound
+_ZERO = 1e-15  # or by less than this share of the largest α
 _VANISHED = 1e-12  # a unit under this share of its natural size is zero, to rounding
 
 # `assess` may start from an estimate of f, and recompute only the rows that can decide the verdict.
@@ -72,7 +73,8 @@ def assess(problem: DualProblem, alpha: Floats, estimate: Floats | None = None) 
         probes[np.argpartition(problem.points.squared, -_PROBES)[-_PROBES:]] = True
     error = problem.points.single_error * math.sqrt(coef @ coef) / _SAFETY  # until one is seen
     while True:
-        undecided = _undecided(problem.signed, coef, values, _SAFETY * error)
+        rising, falling, _ = thresholds(problem.signed, coef, values)
+        undecided = _undecided(problem.signed, coef, values, rising, falling, _SAFETY * error)
         rows = np.flatnonzero((undecided | probes) & pending)
         if not len(rows):
             return judge(problem, alpha, values, exact=not pending.any())
@@ -108,29 +110,32 @@ def judge(problem: DualProblem, alpha: Floats, values: Floats, exact: bool = Tru
     )
 
 
-@jit
-def _room(c: float, lower: float, upper: float) -> tuple[bool, bool]:
-    """Whether a variable can rise, and whether it can fall."""
-    return upper - c > _ON_BOUND * abs(c), c - lower > _ON_BOUND * abs(c)
+@inner
+def _room(c: float, lower: float, upper: float, noise: float) -> tuple[bool, bool]:
+    """Whether a variable can rise, and whether it can fall, by more than rounding."""
+    return upper - c > _ON_BOUND * abs(c) + noise, c - lower > _ON_BOUND * abs(c) + noise
 
 
-@jit
+@inner
+def _noise(coef: Floats) -> float:
+    largest = 0.0
+    for c in coef:
+        largest = max(largest, abs(c))
+    return _ZERO * largest
+
+
+@brief_jit
 def thresholds(signed: Signed, coef: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
     """For each equality: m(α), M(α), and its multiplier."""
     sample, group, linear, lower, upper, diagonal, totals = signed
-    tally = np.zeros((5, len(totals)))
-    rising, falling, offsets, free_sum, free_count = (
-        tally[0],
-        tally[1],
-        tally[2],
-        tally[3],
-        tally[4],
-    )
+    tally, noise = np.zeros((5, len(totals))), _noise(coef)
+    rising, falling, offsets = tally[0], tally[1], tally[2]
+    free_sum, free_count = tally[3], tally[4]
     for g in range(len(totals)):
         rising[g], falling[g] = -math.inf, math.inf
     for i in range(len(coef)):
         g, v = group[i], -(values[sample[i]] + linear[i] + diagonal[i] * coef[i])
-        can_rise, can_fall = _room(coef[i], lower[i], upper[i])
+        can_rise, can_fall = _room(coef[i], lower[i], upper[i], noise)
         if can_rise and v > rising[g]:
             rising[g] = v
         if can_fall and v < falling[g]:
@@ -148,7 +153,7 @@ def thresholds(signed: Signed, coef: Floats, values: Floats) -> tuple[Floats, Fl
     return rising, falling, offsets
 
 
-@jit
+@brief_jit
 def _objectives(signed: Signed, coef: Floats, values: Floats, offsets: Floats) -> Any:
     """‖w‖², the dual objective, the duality gap, the infeasibility, and Σ|α|."""
     sample, group, linear, lower, upper, diagonal, totals = signed
@@ -174,15 +179,16 @@ def _objectives(signed: Signed, coef: Floats, values: Floats, offsets: Floats) -
     return quadratic, dual, gap, outside / size if outside else 0.0, size
 
 
-@jit
-def _undecided(signed: Signed, coef: Floats, values: Floats, radius: float) -> Any:
+@brief_jit
+def _undecided(
+    signed: Signed, coef: Floats, values: Floats, rising: Floats, falling: Floats, radius: float
+) -> Any:
     """The samples at which an error of `radius` in `values` could change the certificate."""
     sample, group, linear, lower, upper, diagonal, _ = signed
-    rising, falling, _ = thresholds(signed, coef, values)
-    undecided = np.zeros(len(values), np.bool_)
+    undecided, noise = np.zeros(len(values), np.bool_), _noise(coef)
     for i in range(len(coef)):
         g, v = group[i], -(values[sample[i]] + linear[i] + diagonal[i] * coef[i])
-        can_rise, can_fall = _room(coef[i], lower[i], upper[i])
+        can_rise, can_fall = _room(coef[i], lower[i], upper[i], noise)
         if (can_rise and not v + radius < min(rising[g], falling[g])) or (
             can_fall and not v - radius > max(rising[g], falling[g])
         ):

@@ -2,20 +2,30 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 
-def jit(function: Callable[..., Any]) -> Any:
+def jit(function: Callable[..., Any], *, nogil: bool = True) -> Any:
     """Compile on first use, without the GIL, and keep the code on disk where that is possible."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
-    try:
+    compiled = numba.njit(function, nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder can be written
         compiled.enable_caching()
-    except RuntimeError:  # neither the install nor the user's cache folder can be written
-        pass
     return compiled
+
+
+def brief_jit(function: Callable[..., Any]) -> Any:
+    """`jit` for a single pass, which ends sooner than the GIL could go to a thread and back."""
+    return jit(function, nogil=False)
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A function that only compiled code calls. It needs no wrapper, which halves its compiling."""
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
 class _Notice(event.Listener):

@@ -23,8 +23,8 @@ _SAFETY = 16.0  # a float32 value's sign is trusted at this many times its expec
 class Expansion:
     """One or several decision functions on the same support vectors.
 
-    `coef` has a row per support vector and a column per function, dense or sparse. With a
-    precomputed kernel, `support` says which columns of a new matrix are theirs, and `vectors` is
+    `coef` is a vector, or a CSR matrix with a row per support vector and a column per function.
+    With a precomputed kernel, `support` says which columns of a new matrix are theirs, and `vectors` is
     not used. `self_weight` adds that multiple of K(x, x), which SVDD needs.
     """
 
@@ -38,7 +38,7 @@ class Expansion:
         support: Indices | None = None,
         self_weight: float = 0.0,
     ) -> None:
-        self.kernel, self.vectors, self.coef = kernel, vectors, sp.csr_matrix(coef)
+        self.kernel, self.vectors, self.coef = kernel, vectors, coef
         self.intercept, self.self_weight = intercept, self_weight
         self.support = support
 
@@ -56,18 +56,19 @@ class Expansion:
 
     @cached_property
     def _coef_by_output(self) -> Any:
-        return self.coef.T.tocsr() if self.coef.shape[1] > 1 else self.coef.T.toarray()
+        return self.coef.T.tocsr() if self.coef.ndim == 2 else self.coef[None]
 
     @cached_property
     def _w(self) -> Floats:
-        if not self.coef.nnz:
-            return np.zeros((self.coef.shape[1], self.vectors.shape[1]))
+        if not self.coef.shape[0]:
+            return np.zeros((len(self.intercept), self.vectors.shape[1]))
         points = Points.of(self.kernel, self.vectors, may_move=True)
         assert points.centre is not None
-        totals = np.asarray(self.coef.sum(axis=0)).ravel()
+        coef, ones = self._coef_by_output, np.ones(points.count)
+        totals = coef @ ones
         # Where the coefficients sum to zero but for rounding, the centre must not amplify that.
-        totals[np.abs(totals) <= 1e-9 * np.asarray(abs(self.coef).sum(axis=0)).ravel()] = 0
-        return dense(self.coef.T @ points.matrix) + np.outer(totals, points.centre)
+        totals[np.abs(totals) <= 1e-9 * (abs(coef) @ ones)] = 0
+        return dense(coef @ points.matrix) + np.outer(totals, points.centre)
 
     @property
     def w(self) -> Floats:
@@ -86,8 +87,8 @@ class Expansion:
         """
         if type(self.kernel) is Linear:
             f = X @ self._w.T
-        elif not self.coef.nnz:
-            f = np.zeros((X.shape[0], self.coef.shape[1]))
+        elif not self.coef.shape[0]:
+            f = np.zeros((X.shape[0], len(self.intercept)))
         elif X.shape[0] > _FEW_ROWS or (f := self._few(X)) is None:
             return self._bulk(X, signs_only)
         return self._finish(f, X)
@@ -113,7 +114,7 @@ class Expansion:
         return (self._coef_by_output @ K).T
 
     def _bulk(self, X: Matrix, signs_only: bool) -> Floats:
-        n, outputs = X.shape[0], self.coef.shape[1]
+        n, outputs = X.shape[0], len(self.intercept)
         width = X.nnz // n if sp.issparse(X) else X.shape[1]
         step = min(_BATCH_ROWS, products.padded(_BATCH_VALUES // (width + outputs) + 1))
         f = np.empty((n, outputs))
@@ -137,7 +138,8 @@ class Expansion:
         sources = targets if precomputed else self._points
 
         def evaluate(rows: Indices, dtype: Any) -> Floats:
-            return products.product(targets, rows, sources, self._columns, self.coef, dtype)
+            f = products.product(targets, rows, sources, self._columns, self.coef, dtype)
+            return f.reshape(len(rows), len(self.intercept))
 
         rows = np.arange(X.shape[0])
         work = len(rows) * len(self._columns) * products.cycles(sources, np.float32)
@@ -152,4 +154,6 @@ class Expansion:
 
     @cached_property
     def _norms(self) -> Floats:
-        return np.sqrt(np.bincount(self.coef.indices, self.coef.data**2, self.coef.shape[1]))
+        if self.coef.ndim == 1:
+            return np.sqrt([np.square(self.coef).sum()])
+        return np.sqrt(np.bincount(self.coef.indices, self.coef.data**2, len(self.intercept)))

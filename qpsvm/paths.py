@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from qpsvm.problem import DualProblem
 from qpsvm.progress import counting
 from qpsvm.result import Result
 from qpsvm.solving import solve
+
+_HELD_BY_BOUNDS = 0.3  # with more than this share of Σα on its upper bounds, α grows with C
 
 
 def solve_path(
@@ -32,13 +34,11 @@ def solve_path(
     problems = [at_C(problem, C, points) for C in Cs]
     order = np.argsort([each.model.parameters["C"] for each in problems], kind="stable")
     results: list[Any] = [None] * len(problems)
-
-    def solve_one(each: DualProblem, start: Floats | None) -> Result:
-        return solve(each, backend, tol, **{"start": start, **options})
-
+    start, last = options.pop("start", None), None
     with counting("C", len(problems), show=verbose) as advance:
-        for i, result in zip(order, follow([problems[i] for i in order], solve_one), strict=True):
-            results[i] = result
+        for i in order:
+            start = start if last is None else grown(last, problems[i])
+            last = results[i] = solve(problems[i], backend, tol, start=start, **options)
             advance()
     points.memo = None  # the results hold the points, and should not hold the cache
     return results
@@ -66,21 +66,11 @@ def at_C(problem: DualProblem, C: float, points: Points) -> DualProblem:
     return DualProblem.trusted(points, model, diagonal=problem.diagonal * old / C, **vectors)
 
 
-def follow(
-    problems: Sequence[DualProblem], solve_one: Callable[[DualProblem, Floats | None], Result]
-) -> Iterator[Result]:
-    """Solve problems of rising C in turn."""
-    last = None
-    for problem in problems:
-        last = solve_one(problem, None if last is None else grown(last, problem))
-        yield last
-
-
 def grown(last: Result, problem: DualProblem) -> Floats:
     """A start for the next C. If α's size is set by its bounds, it grows with them."""
     ratio = problem.model.parameters["C"] / last.problem.model.parameters["C"]
     bound = last.alpha == last.problem.ub
-    import os
-    if ratio < math.inf and (problem.b_eq.any() or last.alpha[bound].sum() > float(os.environ.get("GR", 0.3)) * last.alpha.sum() > 0):
+    held = last.alpha[bound].sum() > _HELD_BY_BOUNDS * last.alpha.sum()
+    if ratio < math.inf and (held or problem.b_eq.any()):
         return np.where(bound, problem.ub, ratio * last.alpha)
     return last.alpha

@@ -103,7 +103,7 @@ class Result:
         expansion = Expansion(
             problem.kernel,
             None if isinstance(problem.kernel, Precomputed) else self.support_vectors,
-            self.dual_coef[:, None],
+            self.dual_coef,
             np.array([self.recovery.b]),
             support=self.support,
             self_weight=self.recovery.self_weight,

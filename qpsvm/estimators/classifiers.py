@@ -102,6 +102,13 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             ]
         return classes[self._from_pairs(X, lambda f: winners(f, order), signs_only=True)]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. scikit-learn's checks of plain labels would outlast a small fit."""
+        plain = type(y) is np.ndarray and y.shape == np.shape(X)[:1] and sample_weight is None
+        if plain and y.dtype == self._model.classes.dtype and np.isin(y, self._model.classes).all():
+            return float(np.mean(self.predict(X) == y))
+        return super().score(X, y, sample_weight)
+
     @available_if(_wants_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. It needs a fit with `probability=True`."""

@@ -102,7 +102,7 @@ class Fitted:
         return Expansion(
             self.kernel,
             self.vectors,
-            self.coef,
+            self.coef if len(self.intercept) > 1 else self.dual_coef[0],
             self.intercept,
             support=self.support,
             self_weight=self.self_weight,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from qpsvm.compiled import jit
+from qpsvm.compiled import brief_jit, jit
 from qpsvm.kernels.simd import exp2, fma, load, minimum, store, zeros
 
 PANEL_BYTES = 256  # eight AVX2 registers: as many independent sums as keep both multipliers busy
@@ -55,7 +55,7 @@ def compress(X: Any, centre: Any, features: Any, values: Any, squared: Any) -> N
         squared[i] = total
 
 
-@jit
+@brief_jit
 def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> Any:
     """The `chosen` rows as sources: side by side, scaled, and in the precision of `like`."""
     starts, features, values, shifts = rows

@@ -7,7 +7,6 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from qpsvm.arrays import Floats, Indices, dense
 from qpsvm.errors import InputError
@@ -72,7 +71,7 @@ def fill_block(
     if _by_panels(A, B):
         sweep = _sweeper(A, rows, B, (slots, slots, np.empty(0, dtype)), dtype)
         parts = _parts(len(columns), len(rows) * cycles(A, dtype))
-        run_all(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), parts)
+        _run_parts(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), parts)
         return
 
     def fill(place: tuple[slice, slice]) -> None:
@@ -118,7 +117,7 @@ def product(
     elif _by_panels(A, B):
         sweep = _sweeper(B, columns, A, _csr_parts(weights, dtype), dtype)
         parts = _parts(len(rows), len(columns) * cycles(B, dtype))
-        run_all(lambda part: sweep(rows[part], sums[part], _NO_BLOCK[dtype], 0), parts)
+        _run_parts(lambda part: sweep(rows[part], sums[part], _NO_BLOCK[dtype], 0), parts)
     else:
         pieces = [
             (columns[part], weights[part].astype(dtype).T)
@@ -176,7 +175,7 @@ def _strips(length: int) -> list[slice]:
 
 
 def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:
-    if sp.issparse(weights):
+    if weights.ndim == 2:
         starts, outputs = weights.indptr.astype(np.int64), weights.indices.astype(np.int64)
         return starts, outputs, weights.data.astype(dtype)
     return np.arange(len(weights) + 1), np.zeros(len(weights), np.int64), weights.astype(dtype)
@@ -194,6 +193,13 @@ def _parts(length: int, cycles_each: float) -> list[slice]:
     threads = thread_count()
     shares = threads * min(4, math.ceil(total / _SHARED_CYCLES / 8)) if threads > 1 else 1
     return _slices(length, padded(math.ceil(length / max(shares, total / _TASK_CYCLES))))
+
+
+def _run_parts(task: Any, parts: list[slice]) -> None:
+    if len(parts) == 1:  # the usual case on small problems, where every microsecond shows
+        task(parts[0])
+    else:
+        run_all(task, parts)
 
 
 def _run_tiles(task: Any, places: list[Any], points: Points) -> None:

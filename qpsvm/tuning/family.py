@@ -56,7 +56,7 @@ def evaluate(
     folds = []
     for split, row in zip(data.splits, outcomes, strict=True):
         try:
-            folds.append(_Fold(data, estimator, *split, row))
+            folds.append(_Fold(data, estimator, Cs, split, row))
         except (QpsvmError, ValueError) as error:
             for outcome in row:
                 outcome.error = error
@@ -65,10 +65,10 @@ def evaluate(
         before: _Fold | None = None
         for fold in folds:
             if index < len(fold.plan):
-                fold.solve(index, Cs, before, lambda fold=fold: advance(1 / len(fold.plan)))
+                fold.solve(index, before, advance)
                 before = fold
     for fold in folds:
-        fold.score(Cs)
+        fold.score()
     return outcomes
 
 
@@ -78,9 +78,14 @@ class _Fold:
     points: Points  # of the problem that was solved last
 
     def __init__(
-        self, data: Data, estimator: Any, train: Indices, test: Indices, outcomes: list[Outcome]
+        self,
+        data: Data,
+        estimator: Any,
+        Cs: list[Any],
+        split: tuple[Indices, Indices],
+        outcomes: list[Outcome],
     ) -> None:
-        began = time.perf_counter()
+        began, (train, test) = time.perf_counter(), split
         self.data, self.train, self.test, self.outcomes = data, train, test, outcomes
         self.head, self.svm, X, y = None, estimator, data.X, data.y
         if isinstance(estimator, Pipeline):
@@ -101,31 +106,32 @@ class _Fold:
                     X, self.columns = _safe_indexing(X, kept, axis=1), kept
         self.same_rows = X is data.X
         self.plan: Plan = self.svm._plan(X, y, weights)
-        for outcome in outcomes:
+        self.models = [copy.copy(self.svm) for _ in Cs]
+        for model, C, outcome in zip(self.models, Cs, outcomes, strict=True):
+            if C is not None:
+                model.C = C
             outcome.fit_time = (time.perf_counter() - began) / len(outcomes)
 
-    def solve(self, index: int, Cs: list[Any], before: "_Fold | None", step: Any) -> None:
+    def solve(self, index: int, before: "_Fold | None", advance: Callable[[float], None]) -> None:
         """Solve one of the plan's problems for each C, from the last C's answer."""
-        base: DualProblem | None = None
+        first: DualProblem | None = None
         last = None
-        self.alphas = {}
-        for k, (C, outcome) in enumerate(zip(Cs, self.outcomes, strict=True)):
+        for model, outcome in zip(self.models, self.outcomes, strict=True):
             began = time.perf_counter()
             try:
-                if base is None:
-                    base = self._problem(index, before)
-                problem = base if C == Cs[0] else at_C(base, C, base.points)
-                start = None if last is None else last.alpha if C == Cs[0] else grown(last, problem)
-                import os
-                if before is not None and k in before.alphas and os.environ.get("FO"): start = np.minimum(before.alphas[k], problem.ub)
-                job = Job(self.svm, self.plan)
-                last = job.solve(problem, start)
-                self.alphas[k] = last.alpha
+                if first is None:
+                    problem = first = self._problem(index, before)
+                else:
+                    problem = at_C(first, model.C, first.points)
+                plan = copy.copy(self.plan)  # with what it has worked out already
+                vars(plan)["formulation"] = model._formulation()
+                job = Job(model, plan)
+                last = job.solve(problem, None if last is None else grown(last, problem))
                 outcome.solutions.append(job.summarise(index, last))
             except QpsvmError as error:
                 outcome.error = error
             outcome.fit_time += time.perf_counter() - began
-            step()
+            advance(1 / len(self.plan))
 
     def _problem(self, index: int, before: "_Fold | None") -> DualProblem:
         problem = self.plan.problem(index)
@@ -137,19 +143,16 @@ class _Fold:
             self.points = problem.points = with_memo(problem.points)
         return problem
 
-    def score(self, Cs: list[Any]) -> None:
+    def score(self) -> None:
         vars(self).pop("points", None)
         data = self.data
         parts = {"test": self.test, "train": self.train} if data.train_scores else {"test": self.test}
-        for C, outcome in zip(Cs, self.outcomes, strict=True):
+        for unfitted, outcome in zip(self.models, self.outcomes, strict=True):
             solutions, outcome.solutions = outcome.solutions, []
             if outcome.error is not None:
                 continue
             began = time.perf_counter()
-            model = copy.copy(self.svm)
-            if C is not None:
-                model.C = C
-            model._assemble(self.plan, solutions)
+            model = copy.copy(unfitted)._assemble(self.plan, solutions)
             if self.head is not None:
                 model = Pipeline([*self.head.steps, ("svm", model)])
             for name, rows in parts.items():

@@ -17,7 +17,6 @@ from sklearn.utils import indexable
 
 from qpsvm.errors import InputError
 from qpsvm.estimators.base import BaseSVM
-from qpsvm.kernels import Custom, as_kernel
 from qpsvm.parallel import run_all, thread_count, threads
 from qpsvm.progress import counting
 from qpsvm.targets import as_weights

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.compiled import jit
+from qpsvm.compiled import inner
 
 
-@jit
+@inner
 def newton_step(K: Any, v: Any, block: Any, free: Indices, groups: int, rounding: float) -> None:
     """Minimise over the `free` variables of the block, and leave each that meets a bound on it.
 
@@ -35,7 +35,7 @@ def newton_step(K: Any, v: Any, block: Any, free: Indices, groups: int, rounding
     _descend(H, pull, 4 * rounding * scale * math.sqrt(size), coef, lower, upper, group, free, anchors)
 
 
-@jit
+@inner
 def _descend(
     U: Floats,
     pull: Floats,
@@ -90,13 +90,13 @@ def _descend(
         _drop(U, hit)
 
 
-@jit
+@inner
 def _subtract(x: Floats, factor: float, y: Floats) -> None:
     for k in range(len(x)):
         x[k] -= factor * y[k]
 
 
-@jit
+@inner
 def _solve(U: Floats, b: Floats, x: Floats) -> None:
     """x = (UᵀU)⁻¹ b."""
     size = len(b)
@@ -116,7 +116,7 @@ def _solve(U: Floats, b: Floats, x: Floats) -> None:
         x[a] = (x[a] - even - odd) / U[a, a] if U[a, a] else 0.0
 
 
-@jit
+@inner
 def _drop(U: Floats, dropped: int) -> None:
     """Take a variable out of the factor, by rotating its row into those below."""
     U[dropped, dropped] = 0.0

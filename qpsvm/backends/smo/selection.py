@@ -7,13 +7,13 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.step import Block
-from qpsvm.compiled import jit
+from qpsvm.compiled import brief_jit, inner, jit
 from qpsvm.problem import Signed
 
 _NO_WISH = np.array([-math.inf, 0.0])  # added to a wish, by whether there is room for it
 
 
-@jit
+@inner
 def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float, i: int) -> float:
     """Replace the least score of the heap that starts at `root`. Returns the new least."""
     at = root
@@ -97,7 +97,7 @@ def select(
     return block, extremes, free
 
 
-@jit
+@brief_jit
 def distances(
     signed: Signed, coef: Floats, values: Floats, active: Indices, offsets: Floats
 ) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.free import newton_step
-from qpsvm.compiled import jit
+from qpsvm.compiled import inner, jit
 from qpsvm.kernels.simd import fma, largest, load, maximum, store, tag_of, tagged, zeros
 
 _VECTOR_BYTES = 64  # one AVX-512 register, or two of AVX2, which hides a maximum's latency
@@ -138,7 +138,7 @@ def optimise(
     return steps, last_i, last_j, indefinite
 
 
-@jit
+@inner
 def _leap(K: Any, block: Block, state: Any, groups: int, rounding: float, steps: int) -> int:
     """Take a Newton step if `steps` pairs have cost as much. Else return how many more would."""
     _, coef, _, lower, upper, _, group = block
