@@ -11,7 +11,7 @@ import qpsvm
 from qpsvm.cli.command import as_command
 
 # Each is a function of this name in a module of this name.
-_COMMANDS = ["train", "predict", "tune", "explain"]
+_COMMANDS = ["train", "predict", "tune", "explain", "compare"]
 
 
 def _show_version(asked: bool) -> None:
