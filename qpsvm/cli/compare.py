@@ -15,7 +15,7 @@ _SWEPT = ("n", "C", "gamma", "nu", "epsilon", "tol")
 def compare(
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[FILE]...", help="As for train.  [default: the breast cancer data]"),
+        Argument(metavar="FILE", help="As for train.  [default: the breast cancer data]"),
     ] = None,
     *,
     backends: Annotated[
@@ -66,9 +66,12 @@ def compare(
 
     task, grid = settings.model.task, cases.parse_sweeps(sweep or [], _SWEPT, settings)
     read = [read_training(file, task, columns, layout) for file in files]
+    datasets = read or [cases.example(task, columns, layout)]
+    names = [Path(data.name).name for data in datasets]
+    if len(set(names)) < len(names):
+        names = [data.name for data in datasets]
     builders = {
-        data.name: cases.builder(data, settings)
-        for data in read or [cases.example(task, columns, layout)]
+        name: cases.builder(data, settings) for name, data in zip(names, datasets, strict=True)
     }
     if not as_json:
         for lines in [data.lines() for data in read] or [fields({"data": ", ".join(builders)})]:
@@ -90,7 +93,7 @@ def compare(
         rows = list(outcome)
 
     if report:
-        outcome.to_html(report, f"Solvers on {', '.join(Path(name).name for name in builders)}")
+        outcome.to_html(report, f"Solvers on {', '.join(builders)}")
         say(f"wrote {report}")
     if csv:
         outcome.to_csv(csv)

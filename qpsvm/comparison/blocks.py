@@ -14,7 +14,7 @@ from rich.text import Text
 
 from qpsvm.io.cells import printable
 
-_WIDTH = 80  # of prose; a table is as wide as its cells
+WIDTH = 80  # of prose; a table is as wide as its cells
 
 
 class Bad(str):
@@ -43,7 +43,7 @@ class Table:
             yield line
             if number == len(self.head) - 1:
                 yield Text("  ".join("-" * width for width in widths), "dim")
-        yield from (Text(line, "dim") for line in textwrap.wrap(printable(self.key), _WIDTH))
+        yield from (Text(line, "dim") for line in textwrap.wrap(printable(self.key), WIDTH))
 
     def html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
@@ -78,7 +78,7 @@ class Notes:
         if self.title:
             yield Text(self.title, "bold")
         first, later = ("- ", "  ") if self.title else ("", "")
-        wrapper = textwrap.TextWrapper(_WIDTH, first, later, break_on_hyphens=False)
+        wrapper = textwrap.TextWrapper(WIDTH, first, later, break_on_hyphens=False)
         for item in self.items:
             yield from map(Text, wrapper.wrap(printable(item)))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from qpsvm.backends import name_of
-from qpsvm.comparison.blocks import Bad, Block, Notes, Table
+from qpsvm.comparison.blocks import WIDTH, Bad, Block, Notes, Table
 from qpsvm.comparison.rows import PHASES, Row, most_accurate
 from qpsvm.io.cells import counted
 from qpsvm.routes import choose_backend
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from qpsvm.comparison.outcomes import Comparison, Sweep
 
 _LONGEST_SAID = 22  # characters of a solver's own word that a table shows
-_CASES_ACROSS = 5  # of a sweep, so that its table fits 80 columns
 
 
 def seconds(value: float) -> str:
@@ -159,8 +158,12 @@ def costs(comparison: "Comparison") -> Table:
 
 
 def _reason(row: Row, comparison: "Comparison") -> str:
-    """Without the diagnosis that ends the message of an error: that is shown once, by itself."""
+    """An error's message, less what is shown elsewhere, so that equal failures can be grouped."""
     reason = row.reason
+    if row.result is not None:
+        reason = reason.replace(f" {row.result.backend} ", " the solver ")
+    if len(row.said) <= _LONGEST_SAID:
+        reason = reason.replace(f' (it said "{row.said}")', "")
     for finding in comparison.diagnosis:
         reason = reason.replace(f" {finding}", "")
     return reason or f"tol was not reached in {comparison.time_limit:g} s."
@@ -197,11 +200,19 @@ def overview(sweep: "Sweep") -> Iterator[Block]:
         "Typical (a geometric mean) and worst are multiples of the fastest time, over the cases "
         "that the backend certified.",
     )
-    for first in range(0, len(sweep), _CASES_ACROSS):
-        part = slice(first, first + _CASES_ACROSS)
-        head = [[name, *(setting(case[name]) for case in sweep.cases[part])] for name in sweep.axes]
-        body = [[name, *(_time(each, name) for each in sweep.comparisons[part])] for name in ratios]
-        yield Table("" if first else "Time to a certified answer", head, body)
+    labels = [*sweep.axes, *ratios]
+    columns = [
+        [*(setting(case[name]) for name in sweep.axes), *(_time(each, name) for name in ratios)]
+        for case, each in zip(sweep.cases, sweep.comparisons, strict=True)
+    ]
+    room = WIDTH - max(map(len, labels))
+    across = max(1, room // (2 + max(len(cell) for column in columns for cell in column)))
+    for first in range(0, len(columns), across):
+        lines, head = (
+            list(zip(labels, *columns[first : first + across], strict=True)),
+            len(sweep.axes),
+        )
+        yield Table("" if first else "Time to a certified answer", lines[:head], lines[head:])
     failures: dict[str, str] = {}
     for case, comparison in zip(sweep.cases, sweep.comparisons, strict=True):
         for row in comparison:
