@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -18,17 +19,16 @@ from qpsvm.errors import InputError
 from qpsvm.estimators import inputs
 from qpsvm.estimators.fitted import Fitted, with_width
 from qpsvm.estimators.fitting import solve_plan
-from qpsvm.estimators.plan import Plan, Solution
+from qpsvm.estimators.plan import UNFINISHED, Plan, Solution
 from qpsvm.expansion import Expansion
-from qpsvm.kernels import KernelLike, Linear, Precomputed
+from qpsvm.kernels import KernelLike, Linear, Precomputed, as_kernel
 from qpsvm.parallel import threads
 from qpsvm.problem import DualProblem, as_points
 from qpsvm.status import Status
 from qpsvm.targets import as_weights
 
-_UNFINISHED = (Status.TIME_LIMIT, Status.MAX_ITER)
 _OPTIONAL = ("feature_names_in_", "first_index_", "preprocessing_")  # they describe one fit's data
-_WORST_FIRST = (Status.INACCURATE, *_UNFINISHED, Status.STATIONARY, Status.OPTIMAL)
+_WORST_FIRST = (Status.INACCURATE, *UNFINISHED, Status.STATIONARY, Status.OPTIMAL)
 
 
 # As a dataclass, each estimator gets the plain `__init__` that scikit-learn reads its parameters
@@ -100,7 +100,7 @@ class BaseSVM(BaseEstimator):
     def _assemble(self, plan: Plan, solutions: Sequence[Solution]) -> Self:
         """Become the model that the solutions of the plan's problems make up."""
         fitted = Fitted.of(plan, solutions, self._self_weight)
-        if stopped := [result for result in fitted.results if result.status in _UNFINISHED]:
+        if stopped := [result for result in fitted.results if result.status in UNFINISHED]:
             limit = stopped[0].status.value
             worst = max(result.certificate.kkt_violation for result in stopped)
             warnings.warn(
@@ -130,7 +130,7 @@ class BaseSVM(BaseEstimator):
             "shape_fit_": fitted.shape,
             "n_features_in_": fitted.shape[1],
             "n_iter_": sum(result.iterations for result in fitted.results),
-            "fit_status_": int(not statuses.isdisjoint(_UNFINISHED)),
+            "fit_status_": int(not statuses.isdisjoint(UNFINISHED)),
             "kernel_": fitted.kernel,
             "results_": fitted.results,
             "status_": min(statuses, key=_WORST_FIRST.index, default=None),
@@ -177,8 +177,8 @@ class BaseSVM(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        by_name = isinstance(self.kernel, str) and self.kernel.lower() == "precomputed"
-        tags.input_tags.pairwise = by_name or isinstance(self.kernel, Precomputed)
+        with suppress(InputError):  # it is for `fit` to refuse an unknown kernel
+            tags.input_tags.pairwise = isinstance(as_kernel(self.kernel), Precomputed)
         tags.input_tags.sparse = True
         return tags
 

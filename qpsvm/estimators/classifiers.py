@@ -25,6 +25,11 @@ from qpsvm.problem import DualProblem
 from qpsvm.targets import ClassWeight, class_factors
 
 _BATCH_VALUES = 2**22  # the pairs' values held at a time: 32 MB, however many rows and classes
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "decision_function_shape": ("ovr", "ovo"),
+    "break_ties": (True, False),
+    "probability": (True, False, "deprecated"),  # the last is scikit-learn's word for False
+}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -39,11 +44,9 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if self.decision_function_shape not in ("ovr", "ovo"):
-            raise InputError(
-                'decision_function_shape must be "ovr" or "ovo", '
-                f"not {self.decision_function_shape!r}."
-            )
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}.")
 
     def _targets(self, y: Any, weights: Floats) -> dict[str, Any]:
         classes, codes = inputs.classes_of(inputs.column(self, y, len(weights)))
@@ -67,7 +70,6 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         }
 
     def _wants_probabilities(self) -> bool:
-        # "deprecated" is what scikit-learn's own `get_params` says for False.
         return bool(self.probability) and self.probability != "deprecated"
 
     def _probability_seed(self) -> int | None:

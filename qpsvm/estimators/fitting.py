@@ -11,7 +11,7 @@ from qpsvm.backends import Callback, as_backend, name_of
 from qpsvm.backends.smo import SMO
 from qpsvm.errors import QpsvmError
 from qpsvm.estimators.fitted import Fitted
-from qpsvm.estimators.plan import Plan, Solution
+from qpsvm.estimators.plan import UNFINISHED, Plan, Solution
 from qpsvm.estimators.probability import fit_sigmoid, held_out_values
 from qpsvm.kernels import Custom
 from qpsvm.parallel import run_all, thread_count, threads
@@ -21,6 +21,7 @@ from qpsvm.result import Result
 from qpsvm.routes import choose_backend
 from qpsvm.solving import solve
 
+_ON_BOUND = 1 - 1e-12  # an α that was on its bound comes back within rounding of it
 _THREADED_ROWS = 300  # smaller problems spend their time in Python, where threads only queue
 _SIDE_BY_SIDE = ("auto", "smo")  # others may hold all of P, or not be safe on several threads
 
@@ -98,17 +99,27 @@ class Job:
         """What the estimator keeps of a problem's result, with its probabilities if it has any."""
         problem = result.problem
         solution = self.plan.summarise(index, result)
-        if self.seed is None:
-            return solution
-        weights = self.plan.weights[self.plan.rows(index)]
+        return (
+            solution if self.seed is None else self._calibrated(index, result, solution, self.seed)
+        )
+
+    def _calibrated(self, index: int, result: Result, solution: Solution, seed: int) -> Solution:
+        """With Platt's sigmoid. If a limit cuts one of its folds short, the status says so."""
+        plan, rows, summary = self.plan, self.plan.rows(index), solution.summary
 
         def refit(kept: Floats) -> Floats:
-            return self.solve(self.plan.problem(index, kept), result.alpha).training_values
+            nonlocal summary
+            fold = self.solve(plan.problem(index, kept), result.alpha)
+            if fold.status in UNFINISHED:
+                summary = replace(summary, status=fold.status)
+            return fold.training_values
 
-        values = held_out_values(refit, result, weights, self.seed)
-        if self.plan.class_weight is not None:  # they move the boundary, and not the odds
-            weights = weights / self.plan.class_weight[self.plan.y[self.plan.rows(index)]]
-        return solution._replace(sigmoid=fit_sigmoid(values, problem.d > 0, weights))
+        weights = plan.weights[rows]
+        values = held_out_values(refit, result, weights, seed)
+        if plan.class_weight is not None:  # they move the boundary, and not the odds
+            weights = weights / plan.class_weight[plan.y[rows]]
+        sigmoid = fit_sigmoid(values, result.problem.d > 0, weights)
+        return solution._replace(summary=summary, sigmoid=sigmoid)
 
     def solve(
         self, problem: DualProblem, start: Floats | None = None, progress: Callback | None = None
@@ -141,4 +152,5 @@ class Job:
             coef /= 2
         elif summary.classes is not None and summary.rho:  # ν-SVC's has α / ρ
             coef *= summary.rho
-        return np.clip(problem.d * coef[problem.sample], problem.lb, problem.ub)
+        alpha = np.maximum(problem.d * coef[problem.sample], problem.lb)
+        return np.where(alpha < _ON_BOUND * problem.ub, alpha, problem.ub)

@@ -15,6 +15,8 @@ from qpsvm.problem import DualProblem
 from qpsvm.result import Result
 from qpsvm.status import Status
 
+UNFINISHED = (Status.TIME_LIMIT, Status.MAX_ITER)
+
 
 @dataclass(frozen=True)
 class Summary:
