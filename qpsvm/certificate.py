@@ -93,11 +93,7 @@ def judge(problem: DualProblem, alpha: Floats, values: Floats, exact: bool = Tru
     if model.hard_margin:  # (w, b) is made feasible by dividing it by the least dᵢf(xᵢ)
         least = float((problem.d * (values + offsets[0]))[problem.ub > 0].min())
         primal = quadratic / 2 / least**2 if least > 0 else math.inf
-    unit, vanished = abs(model.unit(offsets, quadratic)), False
-    if model.unit_can_vanish:
-        natural = size * problem.points.scale or 1.0
-        if vanished := unit + violation <= _VANISHED * natural:
-            unit = natural
+    unit, vanished = unit_of(problem, offsets, quadratic, violation, size)
     trusted = infeasibility <= FEASIBLE and unit > 0 and math.isfinite(dual)
     certificate = Certificate(
         violation / unit if trusted else math.inf,
@@ -108,6 +104,18 @@ def judge(problem: DualProblem, alpha: Floats, values: Floats, exact: bool = Tru
     return Assessment(
         alpha, values, exact, offsets, quadratic, violation, unit, vanished, certificate
     )
+
+
+def unit_of(
+    problem: DualProblem, offsets: Floats, quadratic: float, violation: float, size: float
+) -> tuple[float, bool]:
+    """What a violation is divided by, and whether the model's own unit is zero. `size` is Σ|α|."""
+    unit = abs(problem.model.unit(offsets, quadratic))
+    if problem.model.unit_can_vanish:
+        natural = size * problem.points.scale or 1.0
+        if unit + violation <= _VANISHED * natural:
+            return natural, True
+    return unit, False
 
 
 @inner

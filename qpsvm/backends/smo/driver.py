@@ -11,7 +11,7 @@ from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.backends.smo.tail import Tail
 from qpsvm.backends.smo.step import Block, optimise
-from qpsvm.certificate import Assessment, assess, judge
+from qpsvm.certificate import Assessment, assess
 from qpsvm.cleanup import make_feasible
 from qpsvm.kernels import products
 from qpsvm.parallel import checkpoint, serial_blas
@@ -56,15 +56,19 @@ class SMO:
         start: Floats | None,
         progress: Callback | None,
     ) -> Answer:
-        coef = np.zeros(problem.n_variables) if start is None else problem.d * start
-        if start is None and (problem.b_eq.any() or problem.lb.max() > 0 or problem.ub.min() < 0):
-            coef = make_feasible(problem.signed, coef)
-        points = problem.points
-        large = points.count**2 * products.cycles(points, np.float64) > _SMALL_CYCLES
-        dtype = np.float32 if large and math.isfinite(points.single_error) else np.float64
         with serial_blas():
-            gradient = Gradient(problem, coef, dtype, self.cache_size)
+            gradient = Gradient(problem, *beginning(problem, start), self.cache_size)
             return Run(gradient, tol, budget, progress).finish()
+
+
+def beginning(problem: DualProblem, start: Floats | None) -> tuple[Floats, type]:
+    """The c to begin at, and the precision to begin in."""
+    coef = np.zeros(problem.n_variables) if start is None else problem.d * start
+    if start is None and (problem.b_eq.any() or problem.lb.max() > 0 or problem.ub.min() < 0):
+        coef = make_feasible(problem.signed, coef)
+    points = problem.points
+    large = points.count**2 * products.cycles(points, np.float64) > _SMALL_CYCLES
+    return coef, np.float32 if large and math.isfinite(points.single_error) else np.float64
 
 
 class Run:
@@ -79,12 +83,12 @@ class Run:
         self.least = math.inf  # the least violation so far
         self.last = np.empty(0, np.intp)
         self.indefinite, self.shrink_in = False, _SHRINK_EVERY
-        self.dual = self._estimate().certificate.dual_objective if progress else 0.0
+        self.dual = gradient.estimate().certificate.dual_objective if progress else 0.0
 
     def finish(self) -> Answer:
         gradient = self.gradient
-        cold = not gradient.coef.any() and not len(gradient.columns.store)
-        if cold and len(gradient.rows) >= _STAGGERED_ROWS:
+        cold = not gradient.coef.any() and not gradient.cached
+        if cold and gradient.n_rows >= _STAGGERED_ROWS:
             gradient.stagger(_PARTS)
         with_all_rows = 0.0  # the violation when all rows, or all admitted so far, were last active
         while not (stopped := self.budget.exhausted(self.steps)):
@@ -96,7 +100,7 @@ class Run:
             block, extremes, self.free = gradient.select(self.last, newton_size or self._size())
             violation = max(0.0, float((extremes[::2] + extremes[1::2]).max()))
             model = self.problem.model
-            unit = self._estimate().unit if model.unit_can_vanish else model.fixed_unit
+            unit = gradient.unit() if model.unit_can_vanish else model.fixed_unit
             target = _AIM * self.tol * unit
             if self.progress:
                 self.progress(Progress(self.steps, violation / (unit or 1.0), self.dual))
@@ -113,7 +117,8 @@ class Run:
                 found = self._assess()
                 if found.certificate.holds(self.tol):
                     return self._answer(found, "converged")
-                gradient.values, gradient.travel, self.shrink_in = found.values, 0.0, 0
+                gradient.correct(found.values)
+                self.shrink_in = 0
                 if not self._corrected():
                     break
             elif violation < gradient.drift:
@@ -135,8 +140,8 @@ class Run:
         gradient = self.gradient
         if len(gradient.movable) <= _ONE_BLOCK:
             return _ONE_BLOCK
-        rows = len(gradient.rows)
-        if len(gradient.columns.store):  # a round then costs little more than its block
+        rows = gradient.n_rows
+        if gradient.cached:  # a round then costs little more than its block
             wanted = max(min(1.4 * self.free, _CACHED_BLOCK), 7 * rows**0.5)
         else:
             wanted = max(1.4 * self.free, 4 * rows**0.5)
@@ -159,7 +164,7 @@ class Run:
             steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
             coef, self.indefinite = block.coef, self.indefinite or indefinite
         self.shrink_in -= 1
-        if self.shrink_in <= 0 and len(gradient.active) > 2 * size:
+        if self.shrink_in <= 0 and gradient.n_active > 2 * size:
             gradient.shrink(block)
             self.shrink_in = _SHRINK_EVERY
         change = coef - gradient.coef[block.variables] if self.progress else None
@@ -198,15 +203,12 @@ class Run:
             return False
         return hidden
 
-    def _estimate(self) -> Assessment:
-        return judge(self.problem, self.problem.d * self.gradient.coef, self.gradient.values)
-
     def _assess(self) -> Assessment:
         gradient, points = self.gradient, self.problem.points
         alpha = self.problem.d * gradient.coef + 0.0
         work = points.count * np.count_nonzero(alpha) * products.cycles(points, np.float64)
         screened = gradient.dtype is np.float32 and work > _SMALL_CYCLES
-        return assess(self.problem, alpha, gradient.values if screened else None)
+        return assess(self.problem, alpha, gradient.all_values() if screened else None)
 
     def _answer(self, found: Assessment, said: str, stopped: Status | None = None) -> Answer:
         self.gradient.remember(found.values, found.exact)

@@ -8,7 +8,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.selection import distances, select
 from qpsvm.backends.smo.step import Block
-from qpsvm.certificate import thresholds
+from qpsvm.certificate import Assessment, judge, thresholds
 from qpsvm.kernels import panels, products
 from qpsvm.kernels.columns import Columns
 from qpsvm.kernels.points import Memo
@@ -23,6 +23,9 @@ class Gradient:
 
     Rows whose variables sit firmly on a bound are set aside, and their values go stale. `restore`
     brings them up to date from the net change of c since they left.
+
+    The Dask backend's subclass keeps the rows on workers. So `Run` reads neither `rows` nor
+    `active`, and reads `values` only at the block's rows.
     """
 
     def __init__(self, problem: DualProblem, coef: Floats, dtype: Any, cache_size: float) -> None:
@@ -72,6 +75,34 @@ class Gradient:
         single = self.dtype is np.float32
         return self.problem.points.single_error * math.sqrt(self.travel) if single else 0.0
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_active(self) -> int:
+        return len(self.active)
+
+    @property
+    def cached(self) -> bool:
+        """Whether columns of K are kept."""
+        return len(self.columns.store) > 0
+
+    def all_values(self) -> Floats:
+        return self.values
+
+    def correct(self, values: Floats) -> None:
+        """Take the certificate's values for our own."""
+        self.values, self.travel = values, 0.0
+
+    def estimate(self) -> Assessment:
+        """What the certificate would say if the values were exact."""
+        return judge(self.problem, self.problem.d * self.coef, self.all_values())
+
+    def unit(self) -> float:
+        """The model's unit, as it is at present."""
+        return self.estimate().unit
+
     def v(self, variables: Indices) -> Floats:
         """Minus the gradient."""
         signed = self.signed
@@ -105,16 +136,19 @@ class Gradient:
 
     def shrink(self, block: Block) -> None:
         """Set aside the rows farthest from wanting to move, if they are many, but not the block."""
+        self.shrink_around(thresholds(self.signed, self.coef, self.values)[2], block.variables)
+
+    def shrink_around(self, offsets: Floats, block: Indices) -> None:
+        """`shrink`, given each equality's multiplier."""
         signed, active = self.signed, self.active
-        offsets = thresholds(signed, self.coef, self.values)[2]
         distance = distances(signed, self.coef, self.values, active, offsets)
-        keep = int(_KEPT * np.count_nonzero(distance <= 0) + len(block.variables))
-        if keep > _WORTH_SHRINKING * len(active):
+        keep = int(_KEPT * np.count_nonzero(distance <= 0) + len(block))
+        if keep >= _WORTH_SHRINKING * len(active):
             return
         sample = signed.sample[active]
         needed = np.zeros(len(self.values), np.bool_)
         needed[sample[distance <= np.partition(distance, keep)[keep]]] = True
-        needed[signed.sample[block.variables]] = True
+        needed[signed.sample[block]] = True
         kept = needed[self.rows]
         if np.count_nonzero(kept) <= _WORTH_SHRINKING * len(kept):
             self.aside.append((self.rows[~kept], self.coef.copy()))
