@@ -197,7 +197,7 @@ class Result:
 
     def table(self) -> Any:
         """A DataFrame with a row per point: α, β, ξ, d·f(x), its role and its KKT condition."""
-        return point_table(self)
+        return point_table(self, self._values)
 
     def summary(self) -> dict[str, str]:
         """What `print` shows, line by line."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from qpsvm.arrays import Floats
 from qpsvm.models import Classifier, OneClass, TubeRegressor
 
 if TYPE_CHECKING:  # `Result` imports this module
@@ -12,6 +13,7 @@ if TYPE_CHECKING:  # `Result` imports this module
     from qpsvm.result import Result
 
 _ROUNDING = 1e-9  # in the model's unit: a point this close to its margin is on it
+_ON_BOUND = 2e-13  # of the largest α: at least what the certificate allows for rounding
 
 
 class _Words(NamedTuple):
@@ -32,18 +34,19 @@ _REGION = _Words(("inside", "on the boundary", "outlier"), ("f ≥ 0", "f = 0", 
 _FIT = _Words(("below f", "on f", "above f"), ("gradient ≥ 0", "gradient = 0", "gradient ≤ 0"))
 
 
-def point_table(result: "Result") -> "pd.DataFrame":
-    """The table that `Result.table` returns."""
+def point_table(result: "Result", expanded: Floats) -> "pd.DataFrame":
+    """The table that `Result.table` returns. `expanded` is Σⱼ αⱼdⱼK(xᵢ, xⱼ) at each row."""
     import pandas as pd
 
     problem, found = result.problem, result.assessment
     model, f = problem.model, result.training_values
     # Each variable's constraint in the primal has this much room, which is d·f − 1 for C-SVC.
-    values = problem.expand(problem.d * result.alpha)[problem.sample] + found.offsets[problem.group]
+    values = expanded[problem.sample] + found.offsets[problem.group]
     room = (problem.d * values + problem.q) / (found.unit or 1.0)
     gradient = room + problem.diagonal * result.alpha / (found.unit or 1.0)
-    too_low = np.where(result.alpha < problem.ub, -gradient, 0.0)
-    too_high = np.where(result.alpha > problem.lb, gradient, 0.0)
+    noise = _ON_BOUND * np.abs(result.alpha).max()
+    at_lb, at_ub = result.alpha <= problem.lb + noise, result.alpha >= problem.ub - noise
+    too_low, too_high = np.where(at_ub, 0.0, -gradient), np.where(at_lb, 0.0, gradient)
     violation = np.zeros(problem.n_samples)
     np.maximum.at(violation, problem.sample, np.maximum(too_low, too_high))
 
@@ -76,8 +79,8 @@ def point_table(result: "Result") -> "pd.DataFrame":
     cases = {
         "none (weight 0)": lb == ub,
         "α = C·weight·ξ": model.name.startswith("LS-") & (lb < ub),
-        f"α = {bottom}, {loose}": alpha <= lb,
-        f"α = {top}, {broken}": alpha >= ub,
+        f"α = {bottom}, {loose}": at_lb[shown],
+        f"α = {top}, {broken}": at_ub[shown],
     }
     condition = np.select(list(cases.values()), list(cases), f"{between}, {tight}")
     columns |= {"role": role, "condition": condition, "met": violation <= result.tol}

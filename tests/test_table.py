@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qpsvm
+from qpsvm.certificate import assess
 
 
 def test_four_roles_by_hand():
@@ -37,6 +39,15 @@ def test_an_unfinished_result_shows_who_violates(blobs):
     )
     assert wrong.any()
     assert (table.met == ~wrong).all()
+
+
+def test_rounding_at_a_bound_is_no_violation(blobs):
+    problem = qpsvm.svc_problem(*blobs)
+    exact = qpsvm.solve(problem, "smo", 1e-9)
+    noisy = np.clip(exact.alpha, 1e-16, 1 - 1e-15)
+    table = dataclasses.replace(exact, assessment=assess(problem, noisy)).table()
+    assert table.met.all()
+    assert table.condition.equals(exact.table().condition)
 
 
 @pytest.mark.parametrize("build", [qpsvm.svr_problem, qpsvm.nu_svr_problem])

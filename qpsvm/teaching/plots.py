@@ -61,7 +61,7 @@ def plot_boundary(
     if levels:
         _slacks(ax, result, X, ends)
     if legend:
-        add_legend(ax, 4)
+        add_legend(ax, 4 if levels else 3)
     return ax
 
 

@@ -60,7 +60,7 @@ def plot_step(step: Step, ax: Axes | None = None, *, legend: bool = True) -> Axe
     ax.plot(*after, "o", color=palette.VERMILION, ms=8, label="after")
     if step.clipped and step.unclipped <= near:
         ax.plot(*top, "X", color=palette.INK, ms=8, label="unclipped optimum")
-    arrow = {"arrowstyle": "-|>", "color": palette.VERMILION, "lw": 2, "shrinkA": 4, "shrinkB": 4}
+    arrow = {"arrowstyle": "-|>", "color": palette.VERMILION, "lw": 3, "shrinkA": 4, "shrinkB": 4}
     ax.annotate("", tuple(after), tuple(before), arrowprops=arrow)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set(xlabel=rf"$\alpha_{{{step.i}}}$", ylabel=rf"$\alpha_{{{step.j}}}$")

@@ -20,6 +20,7 @@ from qpsvm.kernels import products
 from qpsvm.kernels.points import Points
 from qpsvm.problem import DualProblem
 from qpsvm.result import Attempt, Result
+from qpsvm.solving import _raise_if_failed
 from qpsvm.status import Status
 
 if TYPE_CHECKING:
@@ -53,7 +54,9 @@ class Step:
     @property
     def unclipped(self) -> float:
         """The t at the top of the parabola. Without positive curvature there is no top."""
-        return self.slope / self.curvature if self.curvature > 0 else math.inf
+        if self.curvature > 0:
+            return self.slope / self.curvature
+        return math.inf if self.slope else 0.0
 
     @property
     def t(self) -> float:
@@ -155,13 +158,15 @@ class SMOStepper:
         slope = float(v[i] - v[j])
         curvature = float(K[i, i] + K[j, j] - 2 * K[i, j] + signed.diagonal[[i, j]].sum())
         c_i, c_j = problem.d[[i, j]] * before[[i, j]]
+        back = max(signed.lower[i] - c_i, c_j - signed.upper[j])
+        forth = min(signed.upper[i] - c_i, c_j - signed.lower[j])
+        if curvature <= 0 < slope and forth == math.inf:
+            raise self._failure(f"can raise the dual without end on the pair {i}, {j}")
         if pair is not None:
             coef[i], coef[j] = two_variable_step(
                 c_i, c_j, signed.upper[i], signed.lower[j], slope, max(curvature, _FLAT)
             )
         self._now = assess(problem, problem.d * coef + 0.0)
-        back = max(signed.lower[i] - c_i, c_j - signed.upper[j])
-        forth = min(signed.upper[i] - c_i, c_j - signed.lower[j])
         rows = products.block(self._as_given, signed.sample[[i, j]], self._as_given, signed.sample)
         rows[[0, 1], [i, j]] += signed.diagonal[[i, j]]
         step = Step(
@@ -259,9 +264,11 @@ class SMOStepper:
         seconds = self._seconds[count]
         attempts = (Attempt(self.tol, "", found.alpha, count, seconds),)
         reason = f"stepped {count:,} times"
-        return Result(
+        result = Result(
             self.problem, found, status, self.tol, "smo", reason, attempts, {"total": seconds}, {}
         )
+        _raise_if_failed(result)  # a ν that leaves no margin
+        return result
 
 
 def _two(values: Floats, i: int, j: int) -> tuple[float, float]:

@@ -90,6 +90,17 @@ def test_an_indefinite_kernel_is_only_stationary():
     assert stepper.result.status == "stationary"
 
 
+def test_no_margin_is_an_error(blobs):
+    X, y = blobs
+    clash = qpsvm.SMOStepper(qpsvm.svc_problem([[1], [1]], [-1, 1], C=math.inf))
+    with pytest.raises(qpsvm.SolverError, match=r"without end.*finite C"):
+        clash.step()
+    assert not clash.result.alpha.any()
+    flipped = qpsvm.SMOStepper(qpsvm.nu_svc_problem(np.r_[X, X], np.r_[y, -y], nu=0.1)).run()
+    with pytest.raises(qpsvm.NoMarginError, match="larger nu"):
+        _ = flipped.result
+
+
 def test_a_run_without_end_is_an_error(blobs, monkeypatch):
     monkeypatch.setattr(module, "_MOST_STEPS", 200)
     with pytest.raises(qpsvm.SolverError, match=r"200 steps.*finite C"):
