@@ -82,7 +82,7 @@ def as_number(
     value: Any, name: str, *, above: float = -math.inf, least: float = -math.inf
 ) -> float:
     """Check a finite parameter that is greater than `above` and at least `least`."""
-    if not isinstance(value, Real) or not math.isfinite(value):
+    if not isinstance(value, (float, int, Real)) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
     number = float(value)
     if number <= above:

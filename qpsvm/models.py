@@ -48,7 +48,7 @@ class Model:
 
     def recover(self, offsets: Floats, quadratic: float, doubt: float) -> Recovery:
         """`doubt` is how far a point on the boundary may lie from it."""
-        return Recovery(b=float(offsets.mean()))
+        return Recovery(b=_mean(offsets))
 
     def predict(self, f: Floats) -> Any:
         return f
@@ -76,7 +76,7 @@ class NuClassifier(Classifier):
     def recover(self, offsets: Floats, quadratic: float, doubt: float) -> Recovery:
         rho = self.unit(offsets, quadratic)
         scale = 1 / rho if rho > 0 else 1.0  # only an unfinished answer has no positive ρ
-        return Recovery(b=scale * float(offsets.mean()), scale=scale, rho=rho)
+        return Recovery(b=scale * _mean(offsets), scale=scale, rho=rho)
 
 
 class TubeRegressor(Model):
@@ -84,7 +84,7 @@ class TubeRegressor(Model):
 
     def recover(self, offsets: Floats, quadratic: float, doubt: float) -> Recovery:
         found = max(0.0, float(offsets[0] - offsets[-1]) / 2)
-        return Recovery(b=float(offsets.mean()), epsilon=self.parameters.get("epsilon", found))
+        return Recovery(b=_mean(offsets), epsilon=self.parameters.get("epsilon", found))
 
 
 class OneClass(Model):
@@ -115,3 +115,7 @@ class Sphere(OneClass):
     def recover(self, offsets: Floats, quadratic: float, doubt: float) -> Recovery:
         squared = 2 * (max(0.0, self.unit(offsets, quadratic)) + doubt)
         return Recovery(squared - quadratic, scale=2.0, self_weight=-1.0, radius=squared**0.5)
+
+
+def _mean(offsets: Floats) -> float:
+    return sum(offsets.tolist()) / len(offsets)

@@ -49,6 +49,11 @@ def encode(labels: Any) -> tuple[Any, Indices]:
 
         if (missing := pd.isna(labels)).any():
             raise InputError(f"y has a missing label (None or NaN) at row {missing.argmax()}.")
+    if labels.dtype.kind in "biuf":  # two numbers, the usual case, need no sort
+        ends = np.array([labels.min(), labels.max()])
+        greater = labels == ends[1]
+        if ends[0] < ends[1] and (greater | (labels == ends[0])).all():
+            return ends, greater.astype(np.intp)
     try:
         return np.unique(labels, return_inverse=True)
     except TypeError:

@@ -55,6 +55,7 @@ class Memo:
     """What one solve leaves for the next on the same points."""
 
     columns: Any = None  # its cache
+    block: Any = None  # the variables and kernel values of its last block
     weights: Floats | None = None  # where it ended, by sample
     values: Any = None  # K @ weights
     travel: float = 0.0  # the size of the float32 updates in `values`, squared

@@ -18,9 +18,13 @@ from qpsvm.parallel import checkpoint, serial_blas
 from qpsvm.problem import DualProblem
 from qpsvm.status import Status
 
-_ONE_BLOCK = 512  # up to this many variables are solved as a single block
+_ONE_BLOCK_CYCLES = 5e6  # a problem whose whole K costs less is solved as a single block
+# Under this many cycles for a column of K, a round's time goes to Python rather than to the kernel:
+# blocks are then larger and solved further, and no row is set aside.
+_CHEAP_COLUMN, _CHEAP_BLOCK, _CHEAP_PROGRESS = 6000, 320, 0.02
 _SMALLEST_BLOCK, _CACHED_BLOCK, _LARGEST_BLOCK = 128, 704, 2048  # found by measurement
 _BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of the whole's
+_ALONE_PROGRESS = 1e-5  # or this share, if it is the whole: float32 holds no more in one go
 _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
 _STEP_CYCLES = 1.5  # what a step costs for each variable of its block
 _SHRINK_EVERY = 3  # rounds
@@ -81,14 +85,17 @@ class Run:
         self.tol, self.budget, self.progress = tol, budget, progress
         self.steps = self.rounds = self.corrections = self.free = self.waited = 0
         self.least = math.inf  # the least violation so far
+        each, movable = products.cycles(self.problem.points, gradient.dtype), len(gradient.movable)
+        self.one_block = movable <= _LARGEST_BLOCK and movable**2 * each < _ONE_BLOCK_CYCLES
+        self.cheap = gradient.n_rows * each < _CHEAP_COLUMN
+        self.from_zero = not gradient.coef.any()
         self.last = np.empty(0, np.intp)
         self.indefinite, self.shrink_in = False, _SHRINK_EVERY
         self.dual = gradient.estimate().certificate.dual_objective if progress else 0.0
 
     def finish(self) -> Answer:
         gradient = self.gradient
-        cold = not gradient.coef.any() and not gradient.cached
-        if cold and gradient.n_rows >= _STAGGERED_ROWS:
+        if self.from_zero and not gradient.cached and gradient.n_rows >= _STAGGERED_ROWS:
             gradient.stagger(_PARTS)
         with_all_rows = 0.0  # the violation when all rows, or all admitted so far, were last active
         while not (stopped := self.budget.exhausted(self.steps)):
@@ -138,14 +145,14 @@ class Run:
     def _size(self) -> int:
         """A block should hold the free variables, and be worth a pass over the active rows."""
         gradient = self.gradient
-        if len(gradient.movable) <= _ONE_BLOCK:
-            return _ONE_BLOCK
+        if self.one_block:
+            return max(1, len(gradient.movable))
         rows = gradient.n_rows
         if gradient.cached:  # a round then costs little more than its block
             wanted = max(min(1.4 * self.free, _CACHED_BLOCK), 7 * rows**0.5)
         else:
             wanted = max(1.4 * self.free, 4 * rows**0.5)
-        least = max(_SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
+        least = max(_CHEAP_BLOCK if self.cheap else _SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
         return products.padded(int(min(_LARGEST_BLOCK, max(least, wanted))))
 
     def _round(self, block: Block, violation: float, unit: float, by_newton: bool) -> bool:
@@ -155,8 +162,9 @@ class Run:
         if by_newton:
             coef, steps = self.tail.solve(block, self.tol / 2, unit), 1
         else:
-            alone = size == len(gradient.movable) and gradient.dtype is np.float64
-            goal = max(_AIM * self.tol * unit / 2, (1e-6 if alone else _BLOCK_PROGRESS) * violation)
+            share = _CHEAP_PROGRESS if self.cheap else _BLOCK_PROGRESS
+            share = _ALONE_PROGRESS if size == len(gradient.movable) else share
+            goal = max(_AIM * self.tol * unit / 2, share * violation)
             limit = _STEPS_PER_VARIABLE * max(size, _SMALLEST_BLOCK)
             if self.budget.max_iter is not None:
                 limit = min(limit, self.budget.max_iter - self.steps)
@@ -164,7 +172,7 @@ class Run:
             steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
             coef, self.indefinite = block.coef, self.indefinite or indefinite
         self.shrink_in -= 1
-        if self.shrink_in <= 0 and gradient.n_active > 2 * size:
+        if self.shrink_in <= 0 and not self.cheap and gradient.n_active > 2 * size:
             gradient.shrink(block)
             self.shrink_in = _SHRINK_EVERY
         change = coef - gradient.coef[block.variables] if self.progress else None
@@ -206,6 +214,8 @@ class Run:
     def _assess(self) -> Assessment:
         gradient, points = self.gradient, self.problem.points
         alpha = self.problem.d * gradient.coef + 0.0
+        if self.rounds == 1 and self.from_zero and gradient.dtype is np.float64:
+            return gradient.estimate()  # one float64 product from zero is what `assess` computes
         work = points.count * np.count_nonzero(alpha) * products.cycles(points, np.float64)
         screened = gradient.dtype is np.float32 and work > _SMALL_CYCLES
         return assess(self.problem, alpha, gradient.all_values() if screened else None)

@@ -34,8 +34,8 @@ class Gradient:
         self.all_rows = problem.points.everything
         self.active, self.rows = self.movable, self.all_rows
         self.aside: list[tuple[Indices, Floats]] = []  # rows, and c as it was when they left
-        self.values = np.zeros(problem.n_samples)
         self.waiting = 0  # the first so many of them have not been active yet
+        self.values = np.zeros(problem.n_samples)
         self.evaluations = 0  # kernel values computed
         self.travel = 0.0  # Σ‖Δc‖² since the active rows' values were exact
         self.cache_size, self.memo = cache_size, problem.points.memo or Memo()
@@ -45,6 +45,7 @@ class Gradient:
 
     def _use(self, dtype: Any) -> None:
         if self.memo.columns is None or self.memo.columns.dtype is not dtype:
+            self.memo.block = None
             self.memo.columns = Columns(self.problem.points, dtype, self.cache_size)
         self.dtype, self.columns, self._memory = dtype, self.memo.columns, np.empty(0, dtype)
 
@@ -97,7 +98,7 @@ class Gradient:
 
     def estimate(self) -> Assessment:
         """What the certificate would say if the values were exact."""
-        return judge(self.problem, self.problem.d * self.coef, self.all_values())
+        return judge(self.problem, self.problem.d * self.coef + 0.0, self.all_values())
 
     def unit(self) -> float:
         """The model's unit, as it is at present."""
@@ -115,12 +116,17 @@ class Gradient:
     def kernel_block(self, block: Block) -> Any:
         """The block's own kernel values, in memory that the next call uses again."""
         size, width = len(block.variables), products.padded(len(block.variables))
+        last = self.memo.block
+        if last is not None and np.array_equal(last[0], block.variables):
+            return last[1]
         if self._memory.size < size * width:
-            self._memory = panels.aligned(2 * width * width, self.dtype)  # blocks grow
+            self._memory = panels.aligned(width * width, self.dtype)
         K = self._memory[: size * width].reshape(size, width)
         before = self.columns.evaluations
         self.columns.fill_block(K, self.signed.sample[block.variables])
         self.evaluations += self.columns.evaluations - before
+        # A small problem's block is the same in each round. `optimise` writes a diagonal into K.
+        self.memo.block = None if block.diagonal.any() else (block.variables, K)
         return K
 
     def move(self, variables: Indices, coef: Floats) -> bool:
