@@ -12,7 +12,7 @@ from qpsvm.cli.output import note
 from qpsvm.cli.scores import class_scores, error_scores
 from qpsvm.cli.summary import name_of
 from qpsvm.errors import InputError
-from qpsvm.io.cells import counted
+from qpsvm.io.cells import counted, listed
 from qpsvm.io.data import Dataset, read_file_like
 from qpsvm.io.model_files import load
 from qpsvm.io.schema import Schema
@@ -47,11 +47,16 @@ def predict_file(model: Path, file: Path, options: ReadOptions, values: bool) ->
             estimator = load(model, zero_based=True)
         else:
             X = X[:, estimator.first_index_ :]
-    note(data.notes)
     if preprocessing:
         X = preprocessing.transform(X)
+        if far := preprocessing.far_from_training(X):
+            data.notes.append(
+                f"Most values of {listed(far)} are far from those of training. "
+                "Are the columns in the same order, and in the same units?"
+            )
     elif not sp.issparse(X):
         X = np.asarray(X)
+    note(data.notes)
     vars(estimator).pop("feature_names_in_", None)  # the columns are matched already
     estimator.set_params(n_jobs=None)
 
@@ -71,7 +76,9 @@ def predict_file(model: Path, file: Path, options: ReadOptions, values: bool) ->
 
 def _schema_of(estimator: Any) -> Schema:
     """For a model that no file of the command's describes. Labels may follow its features."""
-    schema = Schema(estimator.n_features_in_, first_index=1 if estimator.results_ else 0)
+    classes = [str(label) for label in getattr(estimator, "classes_", ())]
+    first_index = 1 if estimator.results_ else 0
+    schema = Schema(estimator.n_features_in_, classes=classes, first_index=first_index)
     if hasattr(estimator, "feature_names_in_"):
         return schema.as_table(estimator.feature_names_in_.tolist())
     return schema

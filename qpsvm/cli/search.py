@@ -15,7 +15,7 @@ from qpsvm.cli.models import check_takes, shows_progress, takes
 from qpsvm.cli.options import Family, KernelName, ModelName
 from qpsvm.cli.output import fields, note, table
 from qpsvm.cli.summary import assignments
-from qpsvm.errors import InputError
+from qpsvm.errors import InputError, QpsvmError
 from qpsvm.estimators.inputs import variance
 from qpsvm.io.cells import listed, quoted
 
@@ -175,7 +175,14 @@ def run(estimator: Any, grid: Grid, data: TrainingData, splits: list[Any], scori
         n_jobs=estimator.n_jobs,
         verbose=shows_progress(),
     )
-    search.fit(data.X, data.y)
+    try:
+        search.fit(data.X, data.y)
+    except QpsvmError:
+        raise
+    except (ValueError, AttributeError, TypeError) as error:  # each score has its own demands
+        raise InputError(
+            f"--scoring {scoring} does not suit this model or its labels: {error}"
+        ) from None
     if np.isnan(search.best_score_):
         raise InputError(
             f"No point of the grid has a score in every fold. Does {scoring} suit these labels?"

@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(
     r"|.*[a-z]I[Dd]"
 )
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?[^\d\s]{1,8}")
+_LABELS = re.compile(r"labels?|class|target|outcome|response|diagnosis|survived", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -68,7 +69,7 @@ def why_not_numbers(table: Table, column: int, values: Floats) -> str | None:
     counts = span == n >= _FEWEST_COUNTED
     if (counts and values.min() in (0, 1)) or (named and n > 1):
         return "numbers the rows"
-    rises = n >= _FEW and (np.diff(values) > 0).all()
+    rises = not name and n >= _FEW and (np.diff(values) > 0).all()
     if column == 0 and (counts or rises or n * n / (2 * span) > _NO_CHANCE):
         return "looks like row numbers"
     return None
@@ -92,6 +93,19 @@ def categories_of(table: Table, column: int) -> list[str]:
             column,
         )
     return sorted(distinct)
+
+
+def check_last_is_target(table: Table, last: int, features: Collection[int]) -> None:
+    """Speak up where the header says that the labels are not in the last column."""
+    names = table.layout.names
+    rivals = [j for j in features if _LABELS.fullmatch(names[j])]
+    if _IDENTIFIER.fullmatch(names[last]) and names[last]:
+        raise table.error("The last column is an identifier. Name the labels with --target.", last)
+    if rivals and not _LABELS.fullmatch(names[last]):
+        table.notes.append(
+            f"The labels are taken from the last column, {quoted(names[last])}. If they are in "
+            f"{table.title(rivals[0])}, pass {option_for(table, '--target', rivals[0])}."
+        )
 
 
 def check_no_total(table: Table, columns: Collection[int]) -> None:

@@ -128,6 +128,8 @@ def _training_table(source: Source, task: str, options: ReadOptions) -> Dataset:
     features, categories = _features(table, candidates, keep | verbatim, verbatim)
     y, spelling = None, {}
     if target is not None and task != "outliers":
+        if options.target is None:
+            columns.check_last_is_target(table, target, features)
         y, spelling = table_labels(table, target, task, target in verbatim)
         if task == "classification":
             table.notes += check_classes(y, refusal(table, target))
@@ -138,6 +140,7 @@ def _training_table(source: Source, task: str, options: ReadOptions) -> Dataset:
         numeric=[j for j in features if j not in categories],
         text=[*categories],
         categories=[*categories.values()],
+        classes=sorted({*y}) if y is not None and y.dtype == object else [],
         spelling=spelling,
         missing=sorted(layout.missing),
         decimal=table.notation.decimal if table.notation.grouped else None,

@@ -11,6 +11,7 @@ from sklearn.datasets import load_svmlight_file
 from qpsvm.arrays import Floats, Matrix
 from qpsvm.errors import InputError
 from qpsvm.io.cells import quoted
+from qpsvm.io.notation import LARGEST
 from qpsvm.io.source import Source
 
 MAX_INDEX = 60_000_000  # the widest sets of LIBSVM's own collection have 55 million features
@@ -54,8 +55,8 @@ def read_libsvm(source: Source, zero_based: bool | None) -> Rows:
         X, y = load_svmlight_file(io.BytesIO(data), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise _first_fault(source, labelled) or source.error(f"{error}.") from None
-    if X.shape[1] > MAX_INDEX + 1 or not (np.isfinite(X.data).all() and np.isfinite(y).all()):
-        raise _first_fault(source, labelled) or source.error("A number is not finite.")
+    if X.shape[1] > MAX_INDEX + 1 or not all((np.abs(v) <= LARGEST).all() for v in (X.data, y)):
+        raise _first_fault(source, labelled) or source.error("A number is too large.")
     zeros = np.flatnonzero(X.indices == 0)
     if zero_based is False and len(zeros):
         row = np.searchsorted(X.indptr, zeros[0], side="right") - 1
@@ -81,7 +82,7 @@ def _fault(words: list[str], labelled: bool) -> str | None:
     previous = -1
     for word in words[1:] if words and words[0].startswith("qid:") else words:
         if not (pair := _PAIR.fullmatch(word)) or not _finite(pair[2]):
-            return f"{quoted(word)} is not an index, a colon and a finite number."
+            return f"{quoted(word)} is not an index, a colon and a number under {LARGEST:g}."
         if (index := float(pair[1])) > MAX_INDEX:
             return f"The index in {quoted(word)} is past the limit of {MAX_INDEX:,}."
         if index <= previous:
@@ -92,6 +93,6 @@ def _fault(words: list[str], labelled: bool) -> str | None:
 
 def _finite(text: str) -> bool:
     try:
-        return text.isascii() and bool(np.isfinite(float(text)))
+        return text.isascii() and abs(float(text)) <= LARGEST
     except ValueError:
         return False

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+LARGEST = 1e150  # sums of squares of anything greater overflow
 MISSING = ("?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 
 
@@ -61,12 +62,15 @@ class Notation:
     decimal: str
     grouped: bool  # the decimal mark is certain, so the other mark can only group thousands
 
+    @property
+    def group(self) -> str:
+        return "," if self.decimal == "." else "."
+
     def number(self, cell: str) -> float | None:
         cell = _plain(cell)
-        other = "," if self.decimal == "." else "."
-        if not _NUMBER[self.decimal].fullmatch(cell) or (other in cell and not self.grouped):
+        if not _NUMBER[self.decimal].fullmatch(cell) or (self.group in cell and not self.grouped):
             return None
-        return float(re.sub(f"[{other}' ]", "", cell).replace(",", "."))
+        return float(re.sub(f"[{self.group}' ]", "", cell).replace(",", "."))
 
 
 def proven_decimal(cells: Iterable[str]) -> str | None:

@@ -19,6 +19,8 @@ from qpsvm.io.schema import Schema, column_title, positions
 
 _DENSE = 0.5  # with this share of values that are not zero, a dense array is the smaller
 _ROUNDING = 1e-14  # what is left of a zero, as a share of the mean, after scaling there and back
+_FAR = 10  # standard deviations; by Chebyshev, under 1% of the training rows are so far out
+_SAMPLED_ROWS = 200  # enough for a median
 _DENSE_CATEGORIES = 100  # with more in all, the encoded rows are mostly zeros, and kept sparse
 
 
@@ -137,6 +139,13 @@ class Preprocessing(TransformerMixin, BaseEstimator):
             )
         return places
 
+    def far_from_training(self, X: Matrix) -> list[str]:
+        """The features of which most values in transformed rows are far from all training."""
+        if self.shift_ is None:
+            return []
+        rows = dense(X[:: X.shape[0] // _SAMPLED_ROWS + 1, : len(self.shift_)])
+        return [self._title(j) for j in np.flatnonzero(np.median(np.abs(rows), axis=0) > _FAR)]
+
     def scaling(self) -> tuple[Floats, Floats]:
         """The shift and the unit of each output: it is (x − shift) / unit."""
         encoded = sum(map(len, self.schema.categories))
@@ -172,6 +181,16 @@ class Preprocessing(TransformerMixin, BaseEstimator):
         preprocessing = cls(Schema(**stored["schema"]), stored["scale"])
         for name in _LEARNT:
             setattr(preprocessing, f"{name}_", stored[name])
+        schema = preprocessing.schema
+        numbers = schema.width - len(schema.text)
+        arrays = [stored[name] for name in ("fill", "shift", "unit") if stored[name] is not None]
+        if not (
+            all(array.shape == (numbers,) and np.isfinite(array).all() for array in arrays)
+            and len(schema.text) == len(schema.categories)
+            and len(schema.features) == (schema.width if schema.names else 0)
+            and all(0 <= j < len(schema.names) for j in schema.features)
+        ):
+            raise InputError("its preprocessing does not fit its columns")
         return preprocessing
 
 

@@ -35,6 +35,7 @@ class Schema:
     numeric: list[int] = field(default_factory=list)
     text: list[int] = field(default_factory=list)
     categories: list[list[str]] = field(default_factory=list)  # of each column in `text`
+    classes: list[str] = field(default_factory=list)  # if the labels are words
     spelling: dict[str, str] = field(default_factory=dict)  # of whole numbers as labels: 1 as +1
     missing: list[str] = field(default_factory=lambda: [*MISSING])
     decimal: str | None = None

@@ -76,6 +76,8 @@ def read_source(path: Path, options: ReadOptions) -> Source:
             f"{name}: The file is damaged, or is not what its name says: {error}."
         ) from None
     data = buffer.getvalue().removeprefix("\ufeff".encode())
+    if options.separator == "space":  # columns that are lined up often have tabs too
+        data = data.replace(b"\t", b" ")
     source = Source(name, _blanked(data, options.skip_lines) if options.skip_lines else data)
     if (nul := source.data.find(0)) >= 0:
         line = source.data.count(b"\n", 0, nul) + 1

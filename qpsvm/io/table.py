@@ -13,12 +13,11 @@ import pandas as pd
 from qpsvm.arrays import Floats, Indices
 from qpsvm.errors import InputError
 from qpsvm.io.cells import counted, quoted
-from qpsvm.io.layout import Layout, records
-from qpsvm.io.notation import Notation, marks_of, proven_decimal, tidy
+from qpsvm.io.layout import Layout
+from qpsvm.io.notation import LARGEST, Notation, marks_of, proven_decimal, tidy
+from qpsvm.io.records import records
 from qpsvm.io.schema import column_title
 from qpsvm.io.source import Source
-
-_LARGEST = 1e150  # the square of anything greater overflows
 
 
 class Words(NamedTuple):
@@ -132,7 +131,6 @@ class Table:
                     dtype=dict.fromkeys(as_text, object),
                     keep_default_na=False,
                     na_values={j: missing for j in columns if j not in as_text},
-                    float_precision="round_trip",
                     engine="c",
                 )
         except (pd.errors.ParserError, OverflowError) as error:
@@ -163,9 +161,15 @@ class Table:
                 bad = read.index(None)
                 raise self._not_a_number(distinct[bad], column, (codes == bad).argmax(), cure)
             values = np.array(read)[codes]
+            for word, number in zip(distinct, read, strict=True):
+                if self.notation.group in word and self.notation.decimal not in word:
+                    self.notes.append(
+                        f"Read {quoted(word)} in {self.title(column)} as {number:.15g}."
+                    )
+                    break
         else:
             values = self._cells[column].astype(np.float64, copy=False)
-        if (huge := np.abs(values) > _LARGEST).any():
+        if (huge := np.abs(values) > LARGEST).any():
             cause = f"{values[huge.argmax()]:g} is too large. Mend it, or empty the cell."
             raise self.error(cause, column, huge.argmax())
         return values
