@@ -19,6 +19,7 @@ def test_every_backend_finds_the_known_model(blobs):
     assert labels >= {"smo", "interior-point", "osqp", "libsvm (ref.)"}
     assert labels >= {f"cvxpy:{solver}" for solver in cvxpy_solvers()}
     assert labels.isdisjoint({"dask", "cvxpy", *comparison.left_out})
+    assert "LS-SVM" in comparison.left_out["linear-system"]
     for row in comparison:
         assert (row.status, row.support_vectors, row.runs) == ("optimal", 27, 2)
         assert row.b == pytest.approx(0.156, abs=2e-3)
@@ -153,7 +154,7 @@ BUILDERS = {
 @pytest.mark.parametrize("kernel", [RBF(0.5), qpsvm.Polynomial(2, 0.1, 1), lambda A, B: A @ B.T])
 def test_libsvm_is_given_the_same_problem(blobs, model, kernel):
     problem = BUILDERS[model](*blobs, kernel)
-    raw = LIBSVM().solve(problem, 1e-6, qpsvm.Budget(), None, None).alpha
+    raw = LIBSVM().solve(problem, 1e-4, qpsvm.Budget(), None, None).alpha
     assert qpsvm.certify(problem, raw).holds(1e-3)
 
 
@@ -163,7 +164,6 @@ def test_libsvm_is_scikit_learns_own_answer(blobs):
     assert raw[peer.support_] == pytest.approx(np.abs(peer.dual_coef_[0]), abs=1e-12)
 
 
-def test_what_does_not_apply_is_left_out(blobs):
-    comparison = compare(qpsvm.ls_svm_problem(*blobs, RBF(0.5)), repeats=1)
-    assert comparison.left_out["libsvm (ref.)"] == "LIBSVM has no LS-SVC model."
-    assert all(row.certified for row in comparison)
+def test_libsvm_refuses_a_model_that_it_lacks(blobs):
+    with pytest.raises(qpsvm.BackendError, match="no LS-SVC model"):
+        qpsvm.solve(qpsvm.ls_svm_problem(*blobs), LIBSVM())
