@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from qpsvm import memory, models
 from qpsvm.arrays import Floats, Indices, dense
 from qpsvm.backends import Answer, Budget, Callback
+from qpsvm.certificate import FEASIBLE
 from qpsvm.errors import BackendError
 from qpsvm.kernels import RBF, Linear, Polynomial, Sigmoid, products
 from qpsvm.problem import DualProblem
@@ -43,6 +44,10 @@ class LIBSVM:
         alpha = np.maximum(problem.d * coef[problem.sample], 0.0)
         if isinstance(problem.model, models.NuClassifier):  # LIBSVM has divided α by ρ
             alpha *= np.abs(problem.b_eq).sum() / alpha.sum()
+        elif (missing := np.abs(problem.b_eq).sum() - alpha.sum()) > FEASIBLE * alpha.sum():
+            # ν-SVR with no tube: a row's two α overlap, and LIBSVM tells only their difference.
+            room = (weights - np.abs(coef))[problem.sample]
+            alpha += missing * room / room.sum()
         said = "not converged" if estimator.fit_status_ else "converged"
         return Answer(alpha, said, int(np.sum(estimator.n_iter_)))
 

@@ -122,7 +122,7 @@ class Comparison(_Outcome):
     def _blocks(self) -> Iterable[Block]:
         made = (table(self) for table in (tables.answers, tables.claims, tables.costs))
         filled = (table for table in made if table.body)
-        return [tables.summary(self), *filled, *tables.explanations(self)]
+        return [tables.summary(self), *filled, *tables.left_out(self), *tables.explanations(self)]
 
     def _records(self) -> list[dict[str, Any]]:
         return [row.record() for row in self.rows]

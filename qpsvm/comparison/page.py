@@ -42,7 +42,7 @@ def of_comparison(comparison: "Comparison", title: str) -> str:
     ):
         if table.body:
             parts += [table.html(), _image(draw, plots.height_for(len(comparison)))]
-    return _page(title, parts, comparison)
+    return _page(title, [*parts, as_html(tables.left_out(comparison))], comparison)
 
 
 def of_sweep(sweep: "Sweep", title: str) -> str:

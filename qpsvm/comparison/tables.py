@@ -86,10 +86,13 @@ def summary(comparison: "Comparison") -> Notes:
 def explanations(comparison: "Comparison") -> Iterator[Notes]:
     if failed := [row for row in comparison if not row.certified]:
         yield Notes("Failures", _grouped((row.backend, _reason(row, comparison)) for row in failed))
-    if comparison.left_out:
-        yield Notes("Left out", _grouped(comparison.left_out.items()))
     if comparison.diagnosis:
         yield Notes("Why this problem is hard", [str(each) for each in comparison.diagnosis])
+
+
+def left_out(comparison: "Comparison") -> Iterator[Notes]:
+    if comparison.left_out:
+        yield Notes("Left out", _grouped(comparison.left_out.items()))
 
 
 def answers(comparison: "Comparison") -> Table:
