@@ -5,6 +5,7 @@ variables left free. It never frees a variable again, so it cannot do a backend'
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from qpsvm.arrays import Floats, Indices, dense
 from qpsvm.certificate import Assessment, assess
@@ -14,7 +15,10 @@ from qpsvm.problem import DualProblem, Signed
 # A variable is on a bound when its distance from it, as a share of α's size, is less than the
 # bound's multiplier in the model's unit, times one of these. No single factor suits all solvers.
 _SNAP_FACTORS = (1.0, 1e-3, 1e3)
+# ADMM overshoots the bounds. It falls short of them by up to this many times its worst overshoot.
+_SCATTER = 3.0
 _LARGEST_SYSTEM = 3000  # a decomposition of this order takes seconds
+_REGULAR = 1e-8  # pivots above this share of the largest show a Hessian that is safe to invert
 _SOLVES = 5  # each solve may push a few more variables onto their bounds
 
 
@@ -31,9 +35,15 @@ def clean(problem: DualProblem, alpha: Floats, tol: float) -> Assessment:
     pull = (v - offsets[signed.group]) / unit * size  # positive: the objective wants c higher
 
     best = assess(problem, problem.d * make_feasible(signed, coef) + 0.0)
-    for factor in _SNAP_FACTORS:
-        snapped = np.where(above <= -factor * pull, signed.lower, coef)
-        snapped = np.where(below <= factor * pull, signed.upper, snapped)
+    seen = set()
+    reaches = [(-factor * pull, factor * pull) for factor in _SNAP_FACTORS]
+    if scatter := _SCATTER * float(np.abs(problem.d * alpha - coef).max()):
+        reaches.insert(0, (np.minimum(scatter, below), np.minimum(scatter, above)))
+    for down, up in reaches:
+        snapped = np.where(below <= up, signed.upper, np.where(above <= down, signed.lower, coef))
+        if (key := snapped.tobytes()) in seen:
+            continue
+        seen.add(key)
         for candidate in (_solve_free(problem, snapped), snapped):
             tried = assess(problem, problem.d * make_feasible(signed, candidate) + 0.0)
             if tried.certificate.holds(tol):
@@ -92,8 +102,7 @@ def _solve_free(problem: DualProblem, coef: Floats) -> Floats:
         coef[free] += missing[group] / counts[group]
         gradient = problem.expand(coef, signed.sample[free])
         gradient += signed.linear[free] + signed.diagonal[free] * coef[free]
-        basis, curvatures = _spectrum(problem, free, factored and order < len(free))
-        move = basis @ (basis.T @ _level(gradient, group) / curvatures)
+        move = _shortest(problem, free, _level(gradient, group), factored and order < len(free))
         coef[free] -= _level(move, group)
         inside = np.clip(coef, signed.lower, signed.upper)
         # A variable whose exact value is its bound arrives within rounding of it.
@@ -107,20 +116,26 @@ def _solve_free(problem: DualProblem, coef: Floats) -> Floats:
     return coef
 
 
-def _spectrum(problem: DualProblem, free: Indices, factored: bool) -> tuple[Floats, Floats]:
-    """The eigenvectors and eigenvalues of the Hessian along the equalities, but for its zeros."""
+def _shortest(problem: DualProblem, free: Indices, gradient: Floats, factored: bool) -> Floats:
+    """The pseudo-inverse of the Hessian along the equalities, times the gradient."""
     rows, group = problem.sample[free], problem.group[free]
     if factored:
         factor = _level(dense(problem.points.matrix[rows]), group)
         basis, singular, _ = np.linalg.svd(factor, full_matrices=False)
         kept = singular > 1e-13 * singular.max()
-        return basis[:, kept], singular[kept] ** 2
+        return basis[:, kept] @ (gradient @ basis[:, kept] / singular[kept] ** 2)
     hessian = products.block(problem.points, rows, problem.points, rows)
     hessian[np.diag_indices(len(free))] += problem.diagonal[free]
-    noise = 1e-15 * np.abs(hessian).max() * len(free)
-    curvatures, basis = np.linalg.eigh(_level(_level(hessian, group).T, group))
-    kept = curvatures > noise
-    return basis[:, kept], curvatures[kept]
+    largest = np.abs(hessian).max()
+    hessian = _level(_level(hessian, group).T, group)
+    # Curvature across the equalities changes no move along them, and often leaves no zeros.
+    across = (group[:, None] == group) * (largest / len(free))
+    root, failed = lapack.dpotrf(hessian + across)
+    if not failed and root.diagonal().min() ** 2 > _REGULAR * largest:
+        return lapack.dpotrs(root, gradient)[0]
+    curvatures, basis = np.linalg.eigh(hessian)
+    kept = curvatures > 1e-15 * largest * len(free)
+    return basis[:, kept] @ (gradient @ basis[:, kept] / curvatures[kept])
 
 
 def _level(array: Floats, group: Indices) -> Floats:

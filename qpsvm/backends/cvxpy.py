@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from qpsvm.arrays import Floats
 from qpsvm.backends import osqp, outside, piqp
 from qpsvm.backends.base import Answer, Budget
 from qpsvm.backends.standard_form import StandardForm, standard_form
@@ -89,7 +88,7 @@ class CVXPY(outside.Outside):
     solver: str = "CLARABEL"  # cvxpy's own default is OSQP, which is a backend already
 
     package = "cvxpy"
-    footprint = 160.0
+    footprint = 192.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "solver", str(self.solver).upper())
@@ -102,7 +101,9 @@ class CVXPY(outside.Outside):
     def name(self) -> str:
         return f"cvxpy:{self.solver}"
 
-    def run(self, form: StandardForm, tol: float, budget: Budget, start: Floats | None) -> Answer:
+    def run(
+        self, form: StandardForm, tol: float, budget: Budget, suffices: outside.Check
+    ) -> Answer:
         began = time.perf_counter()
         program, alpha = _modelled(form)
         try:

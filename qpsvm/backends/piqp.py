@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from qpsvm.arrays import Floats
 from qpsvm.backends import outside
 from qpsvm.backends.base import Answer, Budget
 from qpsvm.backends.standard_form import StandardForm
@@ -22,9 +21,11 @@ class PIQP(outside.Outside):
     """PIQP, from the extra `qpsvm[piqp]`. `options` are its own settings."""
 
     package = "piqp"
-    footprint = 48.0
+    footprint = 56.0
 
-    def run(self, form: StandardForm, tol: float, budget: Budget, start: Floats | None) -> Answer:
+    def run(
+        self, form: StandardForm, tol: float, budget: Budget, suffices: outside.Check
+    ) -> Answer:
         import piqp
 
         if sp.issparse(form.P):

@@ -33,11 +33,6 @@ class StandardForm(NamedTuple):
     lb: Floats
     ub: Floats
 
-    def extended(self, alpha: Floats) -> Floats:
-        """The x of an α."""
-        products, width = self.A[:, : len(alpha)] @ alpha, len(self.q) - len(alpha)
-        return np.concatenate([alpha, products[len(products) - width :]])
-
 
 def standard_form(
     problem: DualProblem, footprint: float, *, factored: bool = True, centred: bool = True
@@ -66,6 +61,19 @@ def standard_form(
         lb=problem.lb,
         ub=problem.ub,
     )
+
+
+def normalised(form: StandardForm, problem: DualProblem) -> tuple[StandardForm, float]:
+    """The same problem in x / unit, and that unit. Solvers' tolerances assume sizes near one.
+
+    The part of q that is constant where the equalities hold, such as a target's mean, is dropped.
+    """
+    means = np.bincount(problem.group, problem.signed.linear) / np.bincount(problem.group)
+    q = form.q - form.A[: len(means)].T @ means
+    unit = problem.model.fixed_unit
+    if not problem.q.any():  # the equalities alone set the size of α
+        unit = min(1.0, float(np.abs(problem.b_eq).max())) or 1.0
+    return form._replace(q=q / unit, b=form.b / unit, lb=form.lb / unit, ub=form.ub / unit), unit
 
 
 def require_convex(P: Floats, problem: DualProblem) -> None:
