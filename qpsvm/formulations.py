@@ -44,7 +44,7 @@ def svc_problem(
     y = as_column(y, points.count)
     classes, d, s = two_classes(y, sample_weight, class_weight)
     model = models.Classifier("C-SVC", {"C": C}, y, classes=classes)
-    ub = np.where(s > 0, C, 0.0) * s
+    ub = C * s if C < math.inf else np.where(s > 0, C, 0.0)
     return DualProblem.trusted(points, model, d=d, q=np.full(len(d), -1.0), ub=ub)
 
 

@@ -1,7 +1,9 @@
 """The solvers, found by name and imported on first use."""
 
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from typing import Any
 
 from qpsvm.backends.base import Answer, Backend, Budget, Callback, Progress
 from qpsvm.errors import BackendError
@@ -32,8 +34,7 @@ def as_backend(backend: Backend | str) -> Backend:
         return backend
     name, *option = backend.split(":", 1)
     if name.lower() in _BUILT_IN:
-        module, _, attribute = _BUILT_IN[name.lower()].rpartition(".")
-        factory = getattr(import_module(f"{__name__}.{module}"), attribute)
+        factory = _built_in(name.lower())
     elif found := entry_points(group=_ENTRY_POINTS, name=name):
         factory = found[name].load()
     else:
@@ -42,6 +43,12 @@ def as_backend(backend: Backend | str) -> Backend:
         return factory(*option)
     except TypeError as error:
         raise BackendError(f"The backend {name!r} does not take {backend!r}: {error}") from None
+
+
+@cache
+def _built_in(name: str) -> Any:
+    module, _, attribute = _BUILT_IN[name].rpartition(".")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)
 
 
 def name_of(backend: Backend) -> str:

@@ -233,11 +233,11 @@ def centre_of(X: Matrix) -> Floats:
         counts = np.bincount(sample.indices, minlength=X.shape[1])
         columns = np.flatnonzero(2 * counts >= sample.shape[0])
         sample = sample[:, columns].toarray()
-    median = np.sort(sample, axis=0)[len(sample) // 2]
-    # If an eighth of a column is zero, zero is within three standard deviations of its mean.
-    fills_in = (sample == 0).sum(axis=0) > (sample == median).sum(axis=0) + len(sample) / 8
+    eighths = np.sort(sample, axis=0)[[k * len(sample) // 8 for k in (1, 3, 4, 5, 7)]]
+    # Zero will do if it is amid the column's values, unless another value is much more common.
+    moves = (eighths[0] > 0) | (eighths[4] < 0) | (eighths[1] == eighths[3])
     centre = np.zeros(X.shape[1])
-    centre[columns] = np.where(fills_in, 0.0, median)
+    centre[columns] = eighths[2] * moves + 0.0
     return centre
 
 

@@ -16,6 +16,8 @@ from qpsvm.problem import DualProblem
 
 def is_linear_system(problem: DualProblem) -> bool:
     """Whether each variable has a positive diagonal and no bounds, or else is held fixed."""
+    if not problem.diagonal.any():
+        return False
     free = (problem.lb == -np.inf) & (problem.ub == np.inf) & (problem.diagonal > 0)
     return bool(free.any() and (free | (problem.lb == problem.ub)).all())
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
-from qpsvm.backends.smo.gradient import Gradient
+from qpsvm.backends.smo.gradient import LARGEST_BLOCK, Gradient
 from qpsvm.backends.smo.tail import Tail
 from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.certificate import Assessment, assess
@@ -22,7 +22,7 @@ _ONE_BLOCK_CYCLES = 5e6  # a problem whose whole K costs less is solved as a sin
 # Under this many cycles for a column of K, a round's time goes to Python rather than to the kernel:
 # blocks are then larger and solved further, and no row is set aside.
 _CHEAP_COLUMN, _CHEAP_BLOCK, _CHEAP_PROGRESS = 6000, 320, 0.02
-_SMALLEST_BLOCK, _CACHED_BLOCK, _LARGEST_BLOCK = 128, 704, 2048  # found by measurement
+_SMALLEST_BLOCK, _CACHED_BLOCK = 128, 704  # found by measurement
 _BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of the whole's
 _ALONE_PROGRESS = 1e-5  # or this share, if it is the whole: float32 holds no more in one go
 _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
@@ -36,6 +36,7 @@ _AIM = 0.9  # the share of `tol` to stop at, which leaves room for rounding
 _SMALL_CYCLES = 2e6  # a pass over K that costs less gains nothing from float32
 _CORRECTIONS = 4  # float32 is given up when its values have had to be corrected more often
 _PATIENCE = 30  # rounds at the level of rounding with no new least violation, before giving up
+_NEGLIGIBLE = 1e-4  # rounding under this share of `tol` cannot change the verdict
 _ROUNDING = 2.0**-52
 
 
@@ -68,7 +69,7 @@ class SMO:
 def beginning(problem: DualProblem, start: Floats | None) -> tuple[Floats, type]:
     """The c to begin at, and the precision to begin in."""
     coef = np.zeros(problem.n_variables) if start is None else problem.d * start
-    if start is None and (problem.b_eq.any() or problem.lb.max() > 0 or problem.ub.min() < 0):
+    if start is None and (problem.b_eq.any() or problem.lb.any() or problem.ub.min() < 0):
         coef = make_feasible(problem.signed, coef)
     points = problem.points
     large = points.count**2 * products.cycles(points, np.float64) > _SMALL_CYCLES
@@ -86,7 +87,7 @@ class Run:
         self.steps = self.rounds = self.corrections = self.free = self.waited = 0
         self.least = math.inf  # the least violation so far
         each, movable = products.cycles(self.problem.points, gradient.dtype), len(gradient.movable)
-        self.one_block = movable <= _LARGEST_BLOCK and movable**2 * each < _ONE_BLOCK_CYCLES
+        self.one_block = movable <= LARGEST_BLOCK and movable**2 * each < _ONE_BLOCK_CYCLES
         self.cheap = gradient.n_rows * each < _CHEAP_COLUMN
         self.from_zero = not gradient.coef.any()
         self.last = np.empty(0, np.intp)
@@ -153,7 +154,7 @@ class Run:
         else:
             wanted = max(1.4 * self.free, 4 * rows**0.5)
         least = max(_CHEAP_BLOCK if self.cheap else _SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
-        return products.padded(int(min(_LARGEST_BLOCK, max(least, wanted))))
+        return products.padded(int(min(LARGEST_BLOCK, max(least, wanted))))
 
     def _round(self, block: Block, violation: float, unit: float, by_newton: bool) -> bool:
         """Solve one block and update the gradient. Returns whether to go on."""
@@ -203,7 +204,7 @@ class Run:
         self.least = min(self.least, violation)
         if self.waited < _PATIENCE:
             return not math.isfinite(violation)
-        noise = _ROUNDING * self.problem.points.scale * float(np.abs(self.gradient.coef).sum())
+        noise = self._noise()
         hidden = noise > self.least / 4 or noise > 1e3 * self.tol * unit
         if hidden and self.gradient.dtype is np.float32:
             self.gradient.double()
@@ -211,11 +212,17 @@ class Run:
             return False
         return hidden
 
+    def _noise(self) -> float:
+        """The most that float64 rounding adds to a value of f."""
+        return _ROUNDING * self.problem.points.scale * float(np.abs(self.gradient.coef).sum())
+
     def _assess(self) -> Assessment:
         gradient, points = self.gradient, self.problem.points
         alpha = self.problem.d * gradient.coef + 0.0
         if self.rounds == 1 and self.from_zero and gradient.dtype is np.float64:
-            return gradient.estimate()  # one float64 product from zero is what `assess` computes
+            found = gradient.estimate()  # `assess` would sum the same terms, in another order
+            if self._noise() < _NEGLIGIBLE * self.tol * found.unit:
+                return found
         work = points.count * np.count_nonzero(alpha) * products.cycles(points, np.float64)
         screened = gradient.dtype is np.float32 and work > _SMALL_CYCLES
         return assess(self.problem, alpha, gradient.all_values() if screened else None)

@@ -14,6 +14,7 @@ from qpsvm.kernels.columns import Columns
 from qpsvm.kernels.points import Memo
 from qpsvm.problem import DualProblem
 
+LARGEST_BLOCK = 2048  # 16 MB of float32, which the last-level cache still holds
 _WORTH_SHRINKING = 0.8  # rows are set aside only if at most this share of them is left
 _KEPT = 1.5  # shrinking keeps this many times the variables that want to move, and a block
 
@@ -117,10 +118,12 @@ class Gradient:
         """The block's own kernel values, in memory that the next call uses again."""
         size, width = len(block.variables), products.padded(len(block.variables))
         last = self.memo.block
-        if last is not None and np.array_equal(last[0], block.variables):
+        if last is not None and _same(last[0], block.variables):
+            self.memo.block = block.variables, last[1]
             return last[1]
         if self._memory.size < size * width:
-            self._memory = panels.aligned(width * width, self.dtype)
+            most = products.padded(min(len(self.movable), LARGEST_BLOCK))  # touched only as needed
+            self._memory = panels.aligned(max(width, most) ** 2, self.dtype)
         K = self._memory[: size * width].reshape(size, width)
         before = self.columns.evaluations
         self.columns.fill_block(K, self.signed.sample[block.variables])
@@ -135,9 +138,11 @@ class Gradient:
         moved = change.nonzero()[0]
         self.coef[variables] = coef
         self.travel += change @ change
-        self._add(
-            self.rows, self.signed.sample[variables[moved]], change[moved], self._free_samples
-        )
+        rows, last = self.signed.sample[variables], self.memo.block
+        if self.dtype is np.float64 and last and last[0] is variables and _same(rows, self.rows):
+            self.values[rows] += (change @ last[1])[: len(rows)]  # the block has every row
+        else:
+            self._add(self.rows, rows[moved], change[moved], self._free_samples)
         return len(moved) > 0
 
     def shrink(self, block: Block) -> None:
@@ -217,3 +222,7 @@ class Gradient:
         sums = self.columns.product(rows, sources, change, busy)
         self.values[slice(None) if rows is self.all_rows else rows] += sums
         self.evaluations += self.columns.evaluations - before
+
+
+def _same(a: Indices, b: Indices) -> bool:
+    return len(a) == len(b) and a.tobytes() == b.tobytes()
