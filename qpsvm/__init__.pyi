@@ -7,7 +7,9 @@ from .backends.cvxpy import cvxpy_solvers as cvxpy_solvers
 from .backends.cvxpy import to_cvxpy as to_cvxpy
 from .backends.linear_system import LinearSystem as LinearSystem
 from .backends.linear_system import leave_one_out as leave_one_out
+from .backends.newton import CoordinateDescent as CoordinateDescent
 from .backends.newton import InteriorPoint as InteriorPoint
+from .backends.newton import ProximalNewton as ProximalNewton
 from .backends.osqp import OSQP as OSQP
 from .backends.piqp import PIQP as PIQP
 from .backends.smo import SMO as SMO

@@ -2,16 +2,21 @@
 
 from qpsvm.backends import Backend, as_backend
 from qpsvm.backends.linear_system import is_linear_system
+from qpsvm.backends.newton.systems import factoring_cost
 from qpsvm.kernels import Linear
 from qpsvm.problem import DualProblem
 
-_NARROW = 1000  # a Newton system of this order is factored in milliseconds
+# Coordinate descent takes this many sweeps even on easy data, and Python's share of them is worth
+# this many visits to a row.
+_SWEEPS, _OVERHEAD = 40, 2e4
 
 
 def choose_backend(problem: DualProblem) -> tuple[Backend, str]:
     """The backend that "auto" takes for this problem, and why."""
     if is_linear_system(problem):
         return as_backend("linear-system"), "without bounds, the problem is a linear system"
-    if type(problem.kernel) is Linear and min(problem.X.shape) <= _NARROW:
-        return as_backend("interior-point"), "the kernel is linear, with few features or rows"
+    if type(problem.kernel) is Linear:
+        if factoring_cost(problem) <= _SWEEPS * problem.n_variables + _OVERHEAD:
+            return as_backend("newton"), "the kernel is linear, with few features or few rows"
+        return as_backend("coordinate"), "the kernel is linear, with many features and many rows"
     return as_backend("smo"), "it takes any kernel, and never holds n×n"

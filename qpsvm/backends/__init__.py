@@ -13,6 +13,8 @@ __all__ = ["Answer", "Backend", "Budget", "Callback", "Progress", "as_backend", 
 _ENTRY_POINTS = "qpsvm.backends"
 _BUILT_IN = {
     "smo": "smo.SMO",
+    "newton": "newton.ProximalNewton",
+    "coordinate": "newton.CoordinateDescent",
     "interior-point": "newton.InteriorPoint",
     "cvxpy": "cvxpy.CVXPY",
     "linear-system": "linear_system.LinearSystem",

@@ -1,12 +1,17 @@
-"""Second-order solvers, whose time barely depends on C or on how the columns are scaled.
+"""Solvers built on Newton's method, whose time barely depends on C or on the columns' scales.
 
-interior.py   the interior-point method
-proximal.py   the proximal Newton method, which also puts the other's answer on its bounds
-systems.py    the Newton system that both solve: features × features, or samples × samples
-factors.py    Cholesky factorisations that can be interrupted
-run.py        what one solve shares between its stages: the budget, progress and the best answer
+solvers.py     the three backends, each a sequence of the stages below
+proximal.py    the proximal Newton method, which can also finish what the other two began
+starts.py      where it begins
+loops.py       its passes over the variables
+interior.py    the interior-point method
+coordinate.py  dual coordinate descent, for the linear kernel on wide data
+systems.py     the Newton system: features × features, samples × samples, or never formed
+rows.py        products with the rows of the data
+factors.py     Cholesky factorisations that can be interrupted
+run.py         what the stages of one solve share: the budget, progress and the best answer
 """
 
-from qpsvm.backends.newton.interior import InteriorPoint
+from qpsvm.backends.newton.solvers import CoordinateDescent, InteriorPoint, ProximalNewton
 
-__all__ = ["InteriorPoint"]
+__all__ = ["CoordinateDescent", "InteriorPoint", "ProximalNewton"]

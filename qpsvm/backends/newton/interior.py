@@ -7,18 +7,14 @@ Each finite bound has a slack s > 0 and a multiplier z > 0. Newton's method is a
 while μ is driven to zero. Only the bounds hold from the start.
 """
 
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from qpsvm.arrays import Floats
-from qpsvm.backends.base import Answer, Budget, Callback
-from qpsvm.backends.newton.proximal import finish
-from qpsvm.backends.newton.run import EPSILON, Run, spread, with_room
-from qpsvm.backends.newton.systems import Solver, System, system_of
-from qpsvm.parallel import serial_blas
-from qpsvm.problem import DualProblem
+from qpsvm.backends.newton.proximal import Rounds
+from qpsvm.backends.newton.run import EPSILON, Run
+from qpsvm.backends.newton.systems import Solver, System
 
 _MOST_STEPS = 300  # far more than a solvable problem takes
 _TO_BOUNDARY = 0.995  # the share of the way to the nearest bound that a step may go
@@ -28,44 +24,28 @@ _LAST_FINISH = 1e-15  # and nothing is left to gain below this one
 # α falls a hundredfold a step but rises slowly, so it starts as far out as float64 has any use for:
 # the middle of its box, up to this many times 1/K.
 _WIDEST_START = 1e13
+_FINISH_STEPS = 12  # a finish that needs more was begun too early
 _DIVERGED = 1e20  # α K this large leaves f no correct digit, and will not come back
 _FINISH_SIGMA = 1e2  # a multiplier of a hundredth of the unit sends a typical α to its bound
 
 
-@dataclass(frozen=True)
-class InteriorPoint:
-    """A few dozen Newton steps, whatever C. It holds features², or n² for a kernel not linear."""
-
-    name: ClassVar[str] = "interior-point"
-
-    def solve(
-        self,
-        problem: DualProblem,
-        tol: float,
-        budget: Budget,
-        start: Floats | None,
-        progress: Callback | None,
-    ) -> Answer:
-        run = Run(problem, tol, budget, progress)
-        with serial_blas():
-            follow_path(run, system_of(problem))
-        return run.answer()
-
-
 def follow_path(run: Run, system: System) -> None:
     """Step until the proximal method can finish, the budget ends or float64 does."""
-    point = _Point(run.problem, system)
+    point = _Point(run, system)
     goal = _FIRST_FINISH
     for _ in range(_MOST_STEPS):
         if not run.may_step() or not point.advance():
             break
-        run.report(point.c)
-        violation, unit, size = point.measure()
+        quadratic = system.inner(point.w, point.w, point.f)
+        violation, unit, size = point.measure(quadratic)
+        run.report(point.c, quadratic, violation)
         if violation <= goal:
             sigma = _FINISH_SIGMA * size / unit
-            finish(run, system, point.signed, point.c, point.gradient(), point.w, sigma)
+            Rounds(run, system, run.signed, point.c.copy(), point.w, point.b, sigma).converge(
+                _FINISH_STEPS
+            )
             goal = _NEXT_FINISH * violation
-            if run.done or goal < _LAST_FINISH or run.best.certificate.holds(run.tol):
+            if run.certified or goal < _LAST_FINISH:
                 break
         if run.problem.model.hard_margin and size * point.scale > _DIVERGED * unit:
             break  # α grows without end, and rounding has swallowed the margin
@@ -84,14 +64,16 @@ class _Step(NamedTuple):
 class _Point:
     """The iterate. `s` and `z` have a row for the lower bounds and one for the upper."""
 
-    def __init__(self, problem: DualProblem, system: System) -> None:
-        self.problem, self.system, self.signed = problem, system, with_room(problem.signed)
+    def __init__(self, run: Run, system: System) -> None:
+        problem = self.problem = run.problem
+        self.system, self.signed = system, run.signed
         _, group, linear, lower, upper, _, totals = self.signed
+        self.places = group * problem.n_samples + self.signed.sample
         self.moves = lower < upper
         bounds = np.stack([lower, upper])
         self.present = (np.isfinite(bounds) & self.moves).astype(np.float64)
         self.sign = self.present * [[1.0], [-1.0]]
-        self.scale = problem.points.scale or 1.0
+        self.scale = run.scale
 
         force = float(np.abs(linear).mean())
         natural = force / self.scale + float(np.abs(totals).max()) or 1.0
@@ -108,11 +90,11 @@ class _Point:
     def gradient(self) -> Floats:
         return self.f[self.signed.sample] + self.signed.linear + self.b[self.signed.group]
 
-    def measure(self) -> tuple[float, float, float]:
+    def measure(self, quadratic: float) -> tuple[float, float, float]:
         """The mean violation, weighted by α and in the model's unit; the unit; a typical α."""
         sizes = np.abs(self.c) + self.negligible
         total = float(sizes.sum())
-        unit = abs(self.problem.model.unit(self.b, self.system.inner(self.w, self.w, self.f)))
+        unit = abs(self.problem.model.unit(self.b, quadratic))
         if self.problem.model.unit_can_vanish:
             unit += 1e3 * EPSILON * self.scale * total
         violation = max(float(np.vdot(self.s, self.z)) / total / unit, self.infeasible)
@@ -122,8 +104,9 @@ class _Point:
         """Take one step, unless float64 allows none."""
         s, z, diagonal = self.s, self.z, self.signed.diagonal
         h = self.moves / ((z / s).sum(axis=0) + diagonal + EPSILON * self.scale)
-        table = spread(self.signed, h, len(self.f))
-        solve = self.system.factor(table, 1.0 * ~table.any(axis=1))
+        shape = len(self.b), len(self.f)
+        table = np.bincount(self.places, h, shape[0] * shape[1]).reshape(shape)
+        solve = self.system.factor(table, 1.0)
         gradient = self.gradient() + diagonal * self.c
 
         step = self._direction(solve, h, gradient, np.zeros_like(s))

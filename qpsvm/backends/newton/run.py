@@ -17,14 +17,24 @@ _GAP_SHARE = 0.1  # the relative duality gap to reach, as a share of `tol`
 
 
 class Run:
+    """One solve. Its stages count their steps here, and offer their answers."""
+
     def __init__(
         self, problem: DualProblem, tol: float, budget: Budget, progress: Callback | None
     ) -> None:
         self.problem, self.tol, self.budget, self.progress = problem, tol, budget, progress
+        self.signed = _with_room(problem.signed)
+        self.scale = problem.points.scale or 1.0  # about the largest K(x, x)
+        self.curvature = float(problem.points.diagonal.mean()) or 1.0  # and the mean
         self.iterations = 0
         self.stopped: Status | None = None
         self.best: Assessment | None = None
         self.done = False
+        self.aim = tol  # the violation to reach before the next offer
+
+    @property
+    def certified(self) -> bool:
+        return self.best is not None and self.best.certificate.holds(self.tol)
 
     def may_step(self) -> bool:
         """Count one more iteration, if the budget allows it."""
@@ -33,28 +43,34 @@ class Run:
         self.iterations += not self.stopped
         return not self.stopped
 
-    def report(self, coef: Floats) -> None:
-        """Tell the caller how good a passing iterate is."""
-        if self.progress:
-            found = self._assess(coef).certificate
-            self.progress(Progress(self.iterations, found.kkt_violation, found.dual_objective))
+    def level_offsets(self) -> Floats:
+        """A first guess of b, which makes the mean gradient zero at w = 0."""
+        return -np.bincount(self.signed.group, self.signed.linear) / np.bincount(self.signed.group)
 
-    def offer(self, coef: Floats) -> Assessment:
+    def report(self, coef: Floats, quadratic: float, violation: float) -> None:
+        """Tell the caller of a passing iterate. `quadratic` is ‖w‖²."""
+        if self.progress:
+            signed, scale = self.signed, self.problem.model.objective_scale
+            dual = -quadratic / 2 - float(coef.dot(signed.linear + signed.diagonal * coef / 2))
+            self.progress(Progress(self.iterations, violation, scale * dual))
+
+    def offer(self, coef: Floats) -> None:
         """Judge a candidate and keep the best. The run is done once its gap is small too."""
-        found = self._assess(coef)
+        problem = self.problem
+        found = assess(problem, problem.d * make_feasible(problem.signed, coef) + 0.0)
         proof = found.certificate
-        self.done = proof.holds(self.tol) and (
-            found.vanished
-            or not math.isfinite(proof.gap)
-            or proof.gap <= _GAP_SHARE * self.tol * abs(proof.dual_objective)
-        )
+        allowed = _GAP_SHARE * self.tol * abs(proof.dual_objective)
+        wide = allowed < proof.gap < math.inf and not found.vanished
+        self.done = proof.holds(self.tol) and not wide
+        if wide and proof.holds(self.tol):  # the gap falls in step with the violation
+            self.aim = min(self.aim, proof.kkt_violation * allowed / proof.gap)
+        self.aim = max(self.aim / 2, EPSILON)
         if self.done or self.best is None or _rank(found, self.tol) < _rank(self.best, self.tol):
             self.best = found
-        return found
 
     def answer(self) -> Answer:
         assert self.best is not None
-        said = "converged" if self.best.certificate.holds(self.tol) else "stalled"
+        said = "converged" if self.certified else "stalled"
         return Answer(
             self.best.alpha,
             "stopped" if self.stopped else said,
@@ -65,16 +81,12 @@ class Run:
             assessment=self.best,
         )
 
-    def _assess(self, coef: Floats) -> Assessment:
-        problem = self.problem
-        return assess(problem, problem.d * make_feasible(problem.signed, coef) + 0.0)
-
 
 def _rank(found: Assessment, tol: float) -> tuple[float, float]:
     return max(found.certificate.kkt_violation, tol), found.certificate.gap
 
 
-def with_room(signed: Signed) -> Signed:
+def _with_room(signed: Signed) -> Signed:
     """Fix the variables of each equality that can be met only with all of them on a bound."""
     lower, upper = signed.lower, signed.upper
     for side, bound in ((1, signed.lower), (-1, signed.upper)):
@@ -83,10 +95,3 @@ def with_room(signed: Signed) -> Signed:
         if tight.any():
             lower, upper = (np.where(tight[signed.group], bound, end) for end in (lower, upper))
     return signed._replace(lower=lower, upper=upper)
-
-
-def spread(signed: Signed, per_variable: Floats, samples: int) -> Floats:
-    """Add up the variables' values in a table with a row per equality and a column per sample."""
-    groups = len(signed.totals)
-    places = signed.sample if groups == 1 else signed.group * samples + signed.sample
-    return np.bincount(places, per_variable, groups * samples).reshape(groups, samples)

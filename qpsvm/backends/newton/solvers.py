@@ -1,0 +1,97 @@
+"""The backends. Each has a main method, and turns to another only where that one falls short."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from qpsvm.arrays import Floats
+from qpsvm.backends.base import Answer, Budget, Callback
+from qpsvm.backends.newton.coordinate import descend
+from qpsvm.backends.newton.interior import follow_path
+from qpsvm.backends.newton.run import Run
+from qpsvm.backends.newton.starts import begin
+from qpsvm.backends.newton.systems import System, factoring_cost, iterative_system, system_of
+from qpsvm.errors import BackendError
+from qpsvm.kernels import Linear
+from qpsvm.parallel import serial_blas
+from qpsvm.problem import DualProblem
+
+_NEWTON_STEPS = 500  # ten times what most problems take
+_PRODUCTS = 2e4  # visits to each free row in a typical finish by conjugate gradients
+_SWEEPS_SHARE = 0.5  # of a factoring finish's cost: sweeps that need more seldom end soon after
+_LAST_RESORT = 5000  # up to this order, the interior-point method ends within minutes
+
+
+@dataclass(frozen=True)
+class _Staged:
+    def solve(
+        self,
+        problem: DualProblem,
+        tol: float,
+        budget: Budget,
+        start: Floats | None,
+        progress: Callback | None,
+    ) -> Answer:
+        run = Run(problem, tol, budget, progress)
+        with serial_blas():
+            self._stages(run, start)
+        return run.answer()
+
+    def _stages(self, run: Run, start: Floats | None) -> None:
+        raise NotImplementedError
+
+
+class InteriorPoint(_Staged):
+    """A few dozen steps on all rows. It holds features², or n² for a kernel that is not linear."""
+
+    name: ClassVar[str] = "interior-point"
+
+    def _stages(self, run: Run, start: Floats | None) -> None:
+        follow_path(run, system_of(run.problem))
+
+
+class ProximalNewton(_Staged):
+    """A few dozen steps on the rows near the margin. It holds what `InteriorPoint` does."""
+
+    name: ClassVar[str] = "newton"
+
+    def _stages(self, run: Run, start: Floats | None) -> None:
+        system = system_of(run.problem)
+        if start is not None:
+            run.offer(run.problem.d * start)
+        _converge(run, system)
+
+
+class CoordinateDescent(_Staged):
+    """The linear kernel with any number of features, in memory that is linear in the data."""
+
+    name: ClassVar[str] = "coordinate"
+
+    def _stages(self, run: Run, start: Floats | None) -> None:
+        problem, signed = run.problem, run.signed
+        if type(problem.kernel) is not Linear:
+            raise BackendError(
+                f'The "coordinate" backend takes the linear kernel only, not {problem.kernel}. '
+                'The "smo" backend takes any.'
+            )
+        coef = np.clip(0.0 if start is None else problem.d * start, signed.lower, signed.upper)
+        if start is not None:
+            run.offer(coef)
+        cost = factoring_cost(problem)
+        if not run.done:
+            descend(run, coef, _SWEEPS_SHARE * cost)
+        if not run.done and not run.stopped:
+            factors = cost < _PRODUCTS * min(problem.X.shape)
+            _converge(run, system_of(problem) if factors else iterative_system(problem, run.budget))
+
+
+def _converge(run: Run, system: System) -> None:
+    if not run.done:
+        begin(run, system).converge(_NEWTON_STEPS)
+    if run.certified or run.stopped:
+        return
+    if system.accurate:
+        follow_path(run, system)
+    elif min(run.problem.X.shape) <= _LAST_RESORT:
+        follow_path(run, system_of(run.problem))
