@@ -115,8 +115,8 @@ class BaseSVM(BaseEstimator):
         """Replace every fitted attribute at once."""
         attributes = self._attributes(fitted)
         for name in _OPTIONAL:
-            vars(self).pop(name, None)
-        vars(self).update(attributes, _fitted=fitted)
+            self.__dict__.pop(name, None)
+        self.__dict__.update(attributes, _fitted=fitted)
         return self
 
     def _attributes(self, fitted: Fitted) -> dict[str, Any]:

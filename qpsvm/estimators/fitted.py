@@ -45,8 +45,8 @@ class Fitted:
     def of(cls, plan: Plan, solutions: Sequence[Solution], self_weight: float) -> "Fitted":
         """Gather the solutions of a plan's problems."""
         used = np.zeros(plan.X.shape[0], np.bool_)
-        for solution in solutions:
-            used[solution.support] = True
+        rows = np.concatenate([solution.support for solution in solutions])
+        used[rows] = True
         support = np.flatnonzero(used)
         n_support = np.array([len(support)])
         if plan.classes is not None:
@@ -56,12 +56,12 @@ class Fitted:
         column[support] = np.arange(len(support))
         dual_coef = np.zeros((max(1, len(n_support) - 1), len(support)))
         sign = 1.0 if len(plan) == 1 else -1.0
-        for index, solution in enumerate(solutions):
-            row: Any = 0
-            if len(plan) > 1:
-                lesser, greater = plan.pairs[index]
-                row = np.where(plan.y[solution.support] == lesser, greater - 1, lesser)
-            dual_coef[row, column[solution.support]] = sign * solution.coef
+        row: Any = 0
+        if len(plan) > 1:
+            counts = [len(solution.support) for solution in solutions]
+            lesser, greater = (ends.repeat(counts) for ends in np.triu_indices(len(n_support), 1))
+            row = np.where(plan.y[rows] == lesser, greater - 1, lesser)
+        dual_coef[row, column[rows]] = sign * np.concatenate([s.coef for s in solutions])
         sigmoids = None
         if solutions[0].sigmoid is not None:
             sigmoids = np.array([solution.sigmoid for solution in solutions]) * [1.0, sign]

@@ -1,6 +1,8 @@
 """Solve the problems of a plan: on threads, within one time limit, from the last fit if asked."""
 
+import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +12,11 @@ from qpsvm.arrays import Floats, as_number
 from qpsvm.backends import Callback, as_backend, name_of
 from qpsvm.backends.smo import SMO
 from qpsvm.errors import QpsvmError
+from qpsvm.estimators import small_pairs
 from qpsvm.estimators.fitted import Fitted
 from qpsvm.estimators.plan import UNFINISHED, Plan, Solution
 from qpsvm.estimators.probability import fit_sigmoid, held_out_values
+from qpsvm.formulations import svc_problem
 from qpsvm.kernels import Custom
 from qpsvm.parallel import run_all, thread_count, threads
 from qpsvm.problem import DualProblem
@@ -34,25 +38,48 @@ def solve_plan(estimator: Any, plan: Plan) -> list[Solution]:
             with converging(name, estimator.tol, show=show) as progress:
                 return [job.solution(0, progress)]
         with counting(f"{name}, pairs of classes", len(plan), show=show) as advance:
+            return _solve_pairs(job, advance)
 
-            def solve_pair(index: int) -> Solution:
-                try:
-                    solution = job.solution(index)
-                except QpsvmError as error:
-                    error.add_note(
-                        "This was for the classes {!r} and {!r}.".format(*plan.labels(index) or ())
-                    )
-                    raise
-                advance()
-                return solution
 
-            if not _side_by_side(estimator.backend, plan):
-                return [solve_pair(index) for index in range(len(plan))]
-            # The largest go first, so that the threads end together.
-            sizes = np.bincount(plan.y)[plan.pairs,].sum(axis=1)
-            order = np.argsort(-sizes, kind="stable")
-            solutions = run_all(solve_pair, order.tolist())
-            return [solutions[place] for place in np.argsort(order)]
+def _solve_pairs(job: "Job", advance: Callable[..., None]) -> list[Solution]:
+    plan, solutions = job.plan, _solved_together(job, advance)
+    pending = [index for index, solution in enumerate(solutions) if solution is None]
+
+    def solve_pair(index: int) -> None:
+        try:
+            solutions[index] = job.solution(index)
+        except QpsvmError as error:
+            error.add_note(
+                "This was for the classes {!r} and {!r}.".format(*plan.labels(index) or ())
+            )
+            raise
+        advance()
+
+    if len(pending) > 1 and _side_by_side(job.estimator.backend, plan):
+        sizes = np.bincount(plan.y)[plan.pairs,].sum(axis=1)
+        run_all(solve_pair, sorted(pending, key=lambda i: -sizes[i]))  # so the threads end together
+    else:
+        for index in pending:
+            solve_pair(index)
+    return solutions
+
+
+def _solved_together(job: "Job", advance: Callable[..., None]) -> list[Any]:
+    """What the route for small classes solves, if it is open to this job; None for the rest."""
+    estimator, plan = job.estimator, job.plan
+    C = getattr(estimator, "C", None)
+    plain = estimator.backend == "auto" and estimator.max_iter in (-1, None)
+    if not (
+        plain
+        and job.last is None
+        and job.seed is None
+        and getattr(plan.formulation, "func", None) is svc_problem
+        and not (isinstance(C, float) and math.isinf(C))
+        and small_pairs.suits(plan, estimator.cache_size)
+    ):
+        return [None] * len(plan)
+    C, tol = as_number(C, "C", above=0), float(estimator.tol)
+    return small_pairs.SmallPairs(plan, C, tol, job.deadline or math.inf).solutions(advance)
 
 
 def _side_by_side(backend: Any, plan: Plan) -> bool:
@@ -97,7 +124,6 @@ class Job:
 
     def summarise(self, index: int, result: Result) -> Solution:
         """What the estimator keeps of a problem's result, with its probabilities if it has any."""
-        problem = result.problem
         solution = self.plan.summarise(index, result)
         return (
             solution if self.seed is None else self._calibrated(index, result, solution, self.seed)

@@ -100,7 +100,7 @@ class Plan:
         """Keep what the estimator needs of a problem's result."""
         problem, recovery, support = result.problem, result.recovery, result.support
         inside = (result.alpha > problem.lb) & (result.alpha < problem.ub)
-        free = int(np.count_nonzero(problem.by_sample(inside)[support]))
+        free = int(np.count_nonzero(problem.by_sample(1.0 * inside)[support]))
         summary = Summary(
             result.status,
             result.certificate,

@@ -100,7 +100,7 @@ def _load_archive(file: IO[bytes], path: Any) -> Any:
     from qpsvm.io.preprocessing import Preprocessing
 
     with _blaming(damaged):
-        prepare = Preprocessing.from_dict(vars(estimator).pop("preprocessing_"))
+        prepare = Preprocessing.from_dict(estimator.__dict__.pop("preprocessing_"))
     return Pipeline([("prepare", prepare), ("svm", estimator)])
 
 

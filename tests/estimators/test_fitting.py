@@ -21,8 +21,9 @@ from qpsvm.estimators import BY_NAME
 
 
 def coefficients(X, y, n_jobs=None):
-    model = qpsvm.SVC(n_jobs=n_jobs).fit(X, y)
-    return model.dual_coef_.tobytes() + model.intercept_.tobytes() + model.predict(X).tobytes()
+    """By both routes: the pairs together, and each by itself."""
+    models = [qpsvm.SVC(backend=name, n_jobs=n_jobs).fit(X, y) for name in ("auto", "smo")]
+    return b"".join(a.tobytes() for m in models for a in (m.dual_coef_, m.intercept_, m.predict(X)))
 
 
 def test_the_same_bits_on_any_threads_and_after_a_fork(clusters):
@@ -147,11 +148,11 @@ def test_cache_size_reaches_smo(backend, blobs, monkeypatch):
 
 def test_the_steps_of_a_fit_can_run_apart(clusters):
     X, y = clusters()
-    model = qpsvm.SVC()
+    model = qpsvm.NuSVC()
     plan = pickle.loads(pickle.dumps(model._plan(X, y)))
     solutions = [plan.summarise(i, qpsvm.solve(plan.problem(i))) for i in range(len(plan))]
     model._assemble(plan, pickle.loads(pickle.dumps(solutions)))
-    np.testing.assert_array_equal(model.dual_coef_, qpsvm.SVC().fit(X, y).dual_coef_)
+    np.testing.assert_array_equal(model.dual_coef_, qpsvm.NuSVC().fit(X, y).dual_coef_)
 
 
 @pytest.mark.parametrize(("k", "shown"), [(2, "KKT violation"), (4, "6 of 6")])
