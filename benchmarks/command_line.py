@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 QPSVM = ["-m", "qpsvm"]
 
@@ -53,14 +54,21 @@ read_training(pathlib.Path(sys.argv[1]), "classification", Columns(), Layout())
 """
 
 
-def python(*arguments: object) -> tuple[float, float]:
-    """Run a process, and return its seconds and its peak memory in MB."""
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    megabytes: float
+
+
+def python(*arguments: object) -> Cost:
+    """Run a process to its end."""
     command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"This failed: {' '.join(command)}")
-    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak)
 
 
 def job(folder: Path, train: Path, test: Path, peers: list[str]) -> None:
@@ -68,13 +76,14 @@ def job(folder: Path, train: Path, test: Path, peers: list[str]) -> None:
     for _ in range(2):  # the first run may compile
         fit = python(*QPSVM, "train", train, "-o", model)
         predict = python(*QPSVM, "predict", model, test, "-o", ours)
-    total = fit[0] + predict[0]
-    print(f"qpsvm: {total:.1f} s (train {fit[0]:.1f}, predict {predict[0]:.1f}), {fit[1]:.0f} MB")
+    total = fit.seconds + predict.seconds
+    print(f"qpsvm: {total:.1f} s (train {fit.seconds:.1f}), {fit.megabytes:.0f} MB")
     for form in peers:
-        seconds, peak = python("-c", PEER, train, test, theirs, form)
+        seconds, busy, peak = python("-c", PEER, train, test, theirs, form)
         pairs = list(zip(ours.read_text().split(), theirs.read_text().split(), strict=True))[1:]
         print(
-            f"scikit-learn, {form}: {seconds:.1f} s, {peak:.0f} MB; {seconds / total:.1f}× ours; "
+            f"scikit-learn, {form}: {seconds:.1f} s ({busy:.1f} of processor), {peak:.0f} MB; "
+            f"{seconds / total:.1f}× ours; "
             f"{sum(a != b for a, b in pairs)} of {len(pairs):,} predictions differ"
         )
 
@@ -91,7 +100,8 @@ def rows(folder: Path, sizes: list[int], formats: list[str]) -> None:
             predict = python(*QPSVM, "predict", model, file, "-o", folder / "out.csv")
             print(
                 f"{suffix:<7}{n:>10,}{file.stat().st_size / 1e6:>9.0f}"
-                f"{read[0]:>9.1f}{read[1]:>9.0f}{predict[0]:>12.1f}{predict[1]:>12.0f}"
+                f"{read.seconds:>9.1f}{read.megabytes:>9.0f}"
+                f"{predict.seconds:>12.1f}{predict.megabytes:>12.0f}"
             )
 
 

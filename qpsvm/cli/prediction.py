@@ -69,7 +69,9 @@ def predict_file(model: Path, file: Path, options: ReadOptions, values: bool) ->
     columns = {"prediction": [names[code] for code in codes.tolist()]}
     if values:
         columns |= _decision_values(estimator, X, names)
-    scores = None if data.y is None else class_scores(data.y, codes, names)
+    # Classes in the file say nothing of outliers, unless they are the model's own −1 and +1.
+    scored = data.y is not None and (task != "outliers" or {*data.y} <= {"-1", "1", "+1", ""})
+    scores = class_scores(data.y, codes, names) if scored else None
     outside = int(np.count_nonzero(predicted < 0)) if task == "outliers" else None
     return Predictions(columns, scores, outside, data.notes)
 

@@ -35,7 +35,7 @@ def holds_numbers(table: Table, column: int) -> bool:
     distinct, codes = table.words(column)
     present = np.array([bool(word) for word in distinct])
     numbers = np.array([meant_as_number(word) for word in distinct])
-    if len(distinct) > _FEW:  # 12 kg, 13 kg and so on are measurements
+    if len(distinct) > min(_FEW, len(codes) / 2):  # 12 kg, 13 kg and so on are measurements
         numbers |= [_WITH_UNIT.fullmatch(word) is not None for word in distinct]
     return 2 * numbers[codes].sum() >= present[codes].sum() or 2 * numbers.sum() > present.sum()
 

@@ -167,7 +167,7 @@ def _features(
     for j in candidates:
         numbers = None
         if j not in verbatim and columns.holds_numbers(table, j):
-            cure = f"For categories, pass {columns.option_for(table, '--categorical', j)}."
+            cure = f"See also --ignore and {columns.option_for(table, '--categorical', j)}."
             if np.isnan(numbers := table.numbers(j, cure)).all():
                 empty.append(table.title(j))
                 continue

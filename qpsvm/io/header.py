@@ -1,11 +1,12 @@
 """Tell the lines above a table, its header and its data apart."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import NoReturn
 
 from qpsvm.io.cells import counted, quoted
-from qpsvm.io.notation import folded, meant_as_number
+from qpsvm.io.notation import Notation, folded, meant_as_number, proven_decimal
 from qpsvm.io.records import Row, lower_half
 from qpsvm.io.schema import Schema
 from qpsvm.io.source import Source
@@ -27,7 +28,7 @@ class HeaderFinder:
     ) -> None:
         self.source, self.rows, self.width, self.missing = source, rows, width, missing
         known = known or Schema(0)
-        self.known_names = {folded(name) for name in known.names if name}
+        self.known_names = {folded(name) for j in known.features if (name := known.names[j])}
         self.known_words = {word for words in (*known.categories, known.classes) for word in words}
         lower = self._columns(lower_half(rows))
         self.numeric = [j for j, cells in enumerate(lower) if self._mostly_numbers(cells)]
@@ -118,6 +119,8 @@ class HeaderFinder:
             if not (fractional and self.counts_up(row, 0)):
                 self._ambiguous(at, "counts up as the names of columns do")
             return True
+        if self._stands_apart(row, below):
+            self._ambiguous(at, "rises as years do, and is far from the rows below")
         if False in self._kinds(row):
             return False  # the word is refused as a bad cell, with --header as one cure
         words, new, repeating = self._words(at)
@@ -128,6 +131,20 @@ class HeaderFinder:
         if repeating and {*repeating} <= {*new}:
             self._ambiguous(at, f"has {quoted(row.cells[repeating[0]])}, which no later row has")
         return False
+
+    def _stands_apart(self, row: Row, below: list[tuple[str, ...]]) -> bool:
+        """Whether the row's numbers rise, and each is farther from its column than that is wide."""
+        read = Notation(proven_decimal(cells[-1] for cells in below) or ".", grouped=True).number
+        previous = -math.inf
+        for j in self.numeric:
+            own = read(row.cells[j])
+            others = [x for x in map(read, below[j]) if x is not None]
+            if own is None or own <= previous or len(others) < _FEWEST_ROWS:
+                return False
+            low, high, previous = min(others), max(others), own
+            if 2 * low - high <= own <= 2 * high - low:
+                return False
+        return len(self.numeric) > 1
 
     def _words(self, at: int) -> tuple[list[int], list[int], list[int]]:
         """A row's columns of text; those whose word is not seen again; those whose words repeat."""

@@ -49,8 +49,8 @@ def check_classes(y: Any, refuse: Refusal) -> list[str]:
     return []
 
 
-def refusal(table: Table, column: int) -> Refusal:
-    return lambda cause, row: table.error(cause, column, row)
+def refusal(table: Table, column: int, more: str = "") -> Refusal:
+    return lambda cause, row: table.error(f"{cause} {more}".strip(), column, row)
 
 
 def table_labels(
@@ -73,7 +73,7 @@ def table_labels(
             check_spelling(table, column)
         return np.array(distinct, dtype=object)[codes], {}
     cure = f"If the labels are words, pass {option_for(table, '--categorical', column)}."
-    y = whole_labels(table.numbers(column, cure), refusal(table, column))
+    y = whole_labels(table.numbers(column, cure), refusal(table, column, "See also --target."))
     _, firsts = np.unique(y, return_index=True)
     spelling = {str(y[row]): distinct[codes[row]] for row in firsts[: MAX_CLASSES + 1]}
     return y, {number: word for number, word in spelling.items() if number != word}

@@ -4,6 +4,7 @@ All of it is judged from the first rows. Where they allow two readings, the erro
 that chooses.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ class Layout:
 
 def find_layout(source: Source, options: ReadOptions, known: Schema | None = None) -> Layout:
     """`known` describes the file that a model was trained on, whose names and words help."""
+    if re.match(rb'[\s\[]*\{\s*"', source.data):
+        raise source.error("This is JSON. Save it as CSV.")
     separator = _separator(source, options.separator)
     rows = _sample(source, separator)
     if not rows:
@@ -102,22 +105,26 @@ def _separator(source: Source, given: str | None) -> str:
                 f'--separator takes one character, "tab" or "space", not {quoted(given)}.'
             )
         return separator
+    fault = None
     for candidates in (_SEPARATORS, " "):
-        scores = {separator: _fit(source, separator) for separator in candidates}
+        scores = {}
+        for separator in candidates:
+            try:
+                scores[separator] = _fit(_sample(source, separator))
+            except InputError as error:
+                fault = error
         if any(scores.values()):
             return max(scores, key=scores.__getitem__)
+    if fault:
+        raise fault
     return "\t"  # one column, in which a comma is a decimal mark
 
 
-def _fit(source: Source, separator: str) -> float:
+def _fit(rows: list[Row]) -> float:
     """The share of rows that have one width, plus the share of their cells that are numbers."""
-    try:
-        rows = _sample(source, separator)
-    except InputError:
-        return 0.0
     width, count = _commonest(len(row.cells) for row in lower_half(rows))
     if width < 2 or 2 * count < len(lower_half(rows)):
         return 0.0
     regular = [row for row in rows if len(row.cells) == width]
-    cells = [cell for row in regular[-_FEWEST_ROWS:] for cell in row.cells]
+    cells = [cell for row in regular[-_FEWEST_ROWS:] for cell in row.cells[:_SAMPLE_ROWS]]
     return len(regular) / len(rows) + sum(map(meant_as_number, cells)) / len(cells)

@@ -22,11 +22,20 @@ def records(source: Source, separator: str) -> Iterator[tuple[int, int, list[str
     first = 1
     try:
         for cells in reader:
+            if cells and cells[-1].endswith("\n") and _is_open(source, reader.line_num):
+                raise source.error(
+                    "A quote is left open, and takes in the rest of the file.", first
+                )
             yield first, reader.line_num, cells
             first = reader.line_num + 1
     except csv.Error:
         cause = "A cell is far too long. Is a quote left open, or the --separator another?"
         raise source.error(cause, first) from None
+
+
+def _is_open(source: Source, line: int) -> bool:
+    """Whether a quoted cell that reaches this line was ended by the end of the file."""
+    return line == source.line_count and not source.data.rstrip().endswith(b'\n"')
 
 
 def lower_half(rows: list[Row]) -> list[Row]:

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -47,6 +48,10 @@ class Source:
 
     name: str
     data: bytes
+
+    @cached_property
+    def line_count(self) -> int:
+        return self.data.count(b"\n") + (not self.data.endswith(b"\n"))
 
     def lines(self) -> IO[str]:
         return io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline="\n")

@@ -84,7 +84,7 @@ class Table:
         width, start = len(layout.names), layout.sample[0].line
         header = layout.header.cells if layout.header else None
         lines, empty = array("q"), []
-        wanted = np.ones(source.data.count(b"\n") + 1, np.bool_)
+        wanted = np.ones(source.line_count, np.bool_)
         wanted[: start - 1] = False
         for first, last, cells in records(source, layout.separator):
             if first < start:

@@ -107,6 +107,12 @@ REFUSED = {
     "long row": (CLEAN.replace("900", "9,00"), "line 4: This row has 5 cells", None),
     "short first row": (BODY.replace("1500.5,", ""), "line 1: .*3 cells", None),
     "open quote": (CLEAN.replace("red", '"red'), "line 2: A quote is left open", None),
+    "quote open to the end": (
+        CLEAN.replace("green,no", 'green,"no', 1),
+        "line 5: A quote is",
+        None,
+    ),
+    "json": ('[{"a": 1, "b": 2},\n{"a": 3, "b": 4}]', "This is JSON", None),
     "missing label": (CLEAN.replace("red,yes", "red,"), "line 2.*label is missing.*1 more", None),
     "label in two cases": (CLEAN.replace("blue,no", "blue,No"), '"no" is nearly "No"', None),
     "two names": (CLEAN.replace("weight", "size"), 'Two columns are named "size"', None),
@@ -173,6 +179,13 @@ def test_the_numbered_header_of_pandas_is_no_row(read):
     with pytest.raises(InputError, match="--header or --no-header"):
         read("1,2,3,1\n" + body)
     assert read("1,2,3,1\n" + body, header=False).y.tolist() == [1, 0, 1]
+
+
+def test_a_header_of_years_is_not_taken_for_data(read):
+    content = "2019,2020,2021\n" + "".join(f"{i / 7},{i / 3},{i % 2}\n" for i in range(9))
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read(content)
+    assert read(content, header=True).schema.names == ["2019", "2020", "2021"]
 
 
 def test_a_first_row_of_missing_values_is_data(read):
