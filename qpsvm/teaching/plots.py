@@ -22,8 +22,8 @@ _ROOMY = 150  # up to this many points keep the full size of marker
 _TRUE_SHAPE = 3.0  # up to this ratio of extents, both axes have one scale, so angles are true
 _TINT = 0.09  # the opacity of a class's side
 _FLOOR = 0.3  # of the first C: an α that falls to zero leaves its logarithmic axis here
-_MARGIN = {"color": palette.INK, "linewidth": 0.9, "linestyle": "--"}
-_BOUNDARY = {"color": palette.INK, "linewidth": 1.6, "linestyle": "-"}
+_MARGIN: dict[str, Any] = {"color": palette.INK, "linewidth": 0.9, "linestyle": "--"}
+_BOUNDARY: dict[str, Any] = {"color": palette.INK, "linewidth": 1.6, "linestyle": "-"}
 
 
 def plot_boundary(
@@ -61,7 +61,7 @@ def plot_boundary(
     if levels:
         _slacks(ax, result, X, ends)
     if legend:
-        add_legend(ax, 4 if levels else 3)
+        add_legend(ax)
     return ax
 
 
@@ -85,7 +85,7 @@ def plot_tube(
     )
     _points(ax, result, points, {"data": np.ones(len(y), bool)}, numbers)
     if legend:
-        add_legend(ax, 3)
+        add_legend(ax)
     ax.set(xlabel="$x$", ylabel="$y$")
     return ax
 
@@ -100,7 +100,7 @@ def plot_path(results: Sequence[Result], ax: Sequence[Axes] | None = None) -> Se
         raise InputError("plot_path needs results on the same data, each with a finite C.")
     if ax is None:
         ax = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")[1]
-    if np.shape(ax) != (2,):
+    if not np.iterable(ax) or len(ax) != 2:
         raise InputError("plot_path draws on two axes: pass a pair.")
     results, Cs = [results[k] for k in np.argsort(Cs)], np.sort(Cs)
     (left, right), problem = ax, results[0].problem
@@ -109,8 +109,8 @@ def plot_path(results: Sequence[Result], ax: Sequence[Axes] | None = None) -> Se
     for sign, colour, dashes in ((-1, palette.BLUE, "-"), (1, palette.VERMILION, "--")):
         used = np.maximum(alphas[:, (problem.d == sign) & alphas.any(axis=0)], floor / 10)
         lines = [np.column_stack([Cs, column]) for column in used.T]
-        style = {"colors": colour, "linestyles": dashes, "linewidths": 1.1, "alpha": 0.8}
-        left.add_collection(LineCollection(lines, label=f"$d = {sign:+}$", **style))
+        label = f"$d = {sign:+}$"
+        left.add_collection(LineCollection(lines, color=colour, ls=dashes, lw=1.2, label=label))
     left.plot(Cs, Cs, color=palette.GREY, linewidth=5, alpha=0.3, label=r"$\alpha = C$")
     left.set(xscale="log", yscale="log", xlabel="$C$", ylabel=r"$\alpha_i$")
     left.set_ylim(floor, 3 * max(alphas.max(), Cs[0]))
@@ -126,13 +126,13 @@ def axes(ax: Axes | None) -> Axes:
     return plt.subplots(figsize=(6, 4.4), layout="constrained")[1] if ax is None else ax
 
 
-def add_legend(ax: Axes, columns: int) -> None:
-    """A legend under the axes, where it covers nothing."""
+def add_legend(ax: Axes) -> None:
+    """A legend of two rows under the axes, where it covers nothing."""
     legend = ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         borderaxespad=4,
-        ncols=columns,
+        ncols=(len(ax.get_legend_handles_labels()[1]) + 1) // 2,
         frameon=False,
         fontsize="small",
         columnspacing=1.2,
@@ -140,6 +140,12 @@ def add_legend(ax: Axes, columns: int) -> None:
     )
     for text in legend.get_texts():
         text.set_parse_math(not text.get_text().startswith("class "))  # a label is not a formula
+
+
+def write_number(ax: Axes, number: int, point: Any) -> None:
+    """A number beside a point, on a ground that keeps lines from striking it out."""
+    ground = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
+    ax.annotate(str(number), point, (7, 7), textcoords="offset points", size="small", bbox=ground)
 
 
 def _drawable(result: Any, widths: tuple[int, ...]) -> tuple[Result, Floats]:
@@ -196,7 +202,7 @@ def _field(ax: Axes, result: Result, X: Floats, levels: list[float]) -> Floats:
         if not f.min() < level < f.max():
             continue
         style = {name + "s": value for name, value in (_MARGIN if level else _BOUNDARY).items()}
-        line = ax.contour(*grid, f, [level], **style).get_paths()[0].vertices
+        line: Any = ax.contour(*grid, f, [level], **style).get_paths()[0].vertices
         own = result.problem.d == level
         ends[own] = line[KDTree(line).query(X[own])[1]]
     if type(result.problem.kernel) is Linear and (squared := result.w @ result.w):
@@ -218,8 +224,15 @@ def _slacks(ax: Axes, result: Result, starts: Floats, ends: Floats) -> None:
 def _points(ax: Axes, result: Result, X: Floats, groups: dict[str, Any], numbers: bool) -> None:
     size = 24 * min(1.0, (_ROOMY / len(X)) ** 0.5)
     for k, (label, rows) in enumerate(groups.items()):
-        ax.scatter(*X[rows].T, s=size, linewidths=0, zorder=3, label=label, **palette.style(k))
-    rings = {"facecolors": "none", "edgecolors": palette.INK, "s": 5 * size, "zorder": 4}
+        ax.scatter(
+            X[rows, 0], X[rows, 1], size, linewidths=0, zorder=3, label=label, **palette.style(k)
+        )
+    rings: dict[str, Any] = {
+        "facecolors": "none",
+        "edgecolors": palette.INK,
+        "s": 5 * size,
+        "zorder": 4,
+    }
     if len(result.support) < len(X) or not result.problem.diagonal.any():  # LS-SVM: all would be
         if len(free := result.free_support):
             ax.scatter(*X[free].T, linewidths=1.3, label="support vector", **rings)
@@ -227,4 +240,4 @@ def _points(ax: Axes, result: Result, X: Floats, groups: dict[str, Any], numbers
             label = "at its bound" if len(free) else "support vector at its bound"
             ax.scatter(*X[bound].T, linewidths=0.9, linestyles=":", label=label, **rings)
     for row, point in enumerate(X if numbers else ()):
-        ax.annotate(str(row), point, xytext=(6, 6), textcoords="offset points", fontsize="small")
+        write_number(ax, row, point)

@@ -108,7 +108,7 @@ class PrimalProblem:
         centre = centre_of(self.features)  # moving the origin changes b alone, and saves digits
         near = translate(self.features, centre)
         plain = self._program(near)
-        program = cp.Problem(plain.objective / unit, plain.constraints)
+        program: Any = cp.Problem(plain.objective / unit, plain.constraints)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the gap decides that
             try:

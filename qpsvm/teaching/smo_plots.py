@@ -13,7 +13,7 @@ from qpsvm import palette
 from qpsvm.arrays import as_number, dense
 from qpsvm.errors import InputError
 from qpsvm.problem import DualProblem
-from qpsvm.teaching.plots import add_legend, axes, plot_boundary, plot_tube
+from qpsvm.teaching.plots import add_legend, axes, plot_boundary, plot_tube, write_number
 from qpsvm.teaching.stepper import SMOStepper, Step
 
 _FAR = 6.0  # a wall or an optimum more than this many times the step's scale away is left out
@@ -43,7 +43,11 @@ def plot_step(step: Step, ax: Axes | None = None, *, legend: bool = True) -> Axe
     low, high = middle - half, middle + half
 
     corner, opposite = np.maximum(lb, low - half), np.minimum(ub, high + half)
-    box = {"facecolor": (palette.GREY, 0.1), "edgecolor": palette.INK, "label": "box"}
+    box: dict[str, Any] = {
+        "facecolor": (palette.GREY, 0.1),
+        "edgecolor": palette.INK,
+        "label": "box",
+    }
     ax.add_patch(Rectangle(tuple(corner), *(opposite - corner), **box))
     grid = np.stack(np.meshgrid(*np.linspace(low, high, 60).T), axis=-1)
     move = (grid - before) * problem.d[pair]
@@ -66,7 +70,7 @@ def plot_step(step: Step, ax: Axes | None = None, *, legend: bool = True) -> Axe
     ax.set(xlabel=rf"$\alpha_{{{step.i}}}$", ylabel=rf"$\alpha_{{{step.j}}}$")
     ax.set_title(f"step {step.number}" + ", clipped" * step.clipped)
     if legend:
-        add_legend(ax, 3)
+        add_legend(ax)
     return ax
 
 
@@ -136,7 +140,7 @@ def animate_smo(
         rows = problem.sample[[step.i, step.j]]
         left.scatter(*X[rows].T, s=330, color=palette.ORANGE, alpha=0.6, linewidths=0, zorder=2)
         for row, variable in zip(rows, (step.i, step.j), strict=True):
-            left.annotate(str(variable), X[row], xytext=(9, 9), textcoords="offset points")
+            write_number(left, variable, X[row])
         found = step.certificate
         left.set_title(f"dual objective {found.dual_objective:.4g}, gap {found.gap:.2g}")
         plot_step(step, right, legend=False)
