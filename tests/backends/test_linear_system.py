@@ -38,7 +38,7 @@ WAYS = [LinearSystem(), LinearSystem("cholesky"), LinearSystem("cg"), LinearSyst
 
 @pytest.mark.parametrize("backend", WAYS)
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("n", [2, 129, 750])
+@pytest.mark.parametrize("n", [2, 129, 850])
 def test_every_way_solves_the_system(n, kernel, backend):
     problem = ls_svm_problem(*data(n), kernel, 3, task="regression")
     assert check(problem, backend).status == "optimal"
@@ -163,13 +163,13 @@ def test_what_it_cannot_take_is_named(blobs):
 @pytest.mark.parametrize("kernel", ["linear", RBF(0.3)])
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_leave_one_out_equals_separate_fits(kernel, task):
-    X, y = data(300)
+    X, y = data(n := 1200 if task == "regression" else 100)
     y = y if task == "regression" else np.sign(y - 5)
-    weights = np.arange(300) % 4
+    weights = np.arange(n) % 4
     rough = solve(ls_svm_problem(X, y, kernel, 5, sample_weight=weights), "linear-system:cg", 0.1)
     residuals = leave_one_out(rough)
-    for i in range(0, 300, 23):
-        rest = np.arange(300) != i
+    for i in range(0, n, n // 5 + 1):
+        rest = np.arange(n) != i
         fit = solve(
             ls_svm_problem(X[rest], y[rest], kernel, 5, sample_weight=weights[rest]), tol=1e-10
         )

@@ -70,6 +70,9 @@ class _OutOfBudget(Exception):
 class _Run:
     """The state of one solve: `coef`, and the last verdict on it, `found`."""
 
+    residual: Floats  # of the equations, and the dual objective: iterations keep both up to date
+    dual: float
+
     def __init__(
         self, problem: DualProblem, budget: Budget, start: Floats | None, progress: Callback | None
     ) -> None:

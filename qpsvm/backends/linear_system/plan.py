@@ -15,7 +15,7 @@ from qpsvm import memory
 from qpsvm.arrays import Floats
 from qpsvm.backends.linear_system.low_rank import LowRank
 from qpsvm.backends.linear_system.system import Inverse, System
-from qpsvm.backends.linear_system.triangle import Cholesky, Triangle
+from qpsvm.backends.linear_system.triangle import SHARED_SIZE, Cholesky, SmallCholesky, Triangle
 from qpsvm.kernels import products
 from qpsvm.parallel import run_all, threads
 
@@ -163,6 +163,9 @@ class Plan:
     def _cholesky(self) -> Inverse:
         if not self.system.linear_kernel:  # a held K spares this fill, and the check's product
             self._hold_if_it_pays(self.filling + self.checking - 2 * self.reading)
+        if self.system.size < SHARED_SIZE:
+            matrix = self.held or self._kernel_matrix(self.dtype)
+            return SmallCholesky(matrix, self.system.D, self.dtype)
         matrix = self.held.copy(self.dtype) if self.held else self._kernel_matrix(self.dtype)
         matrix.add_to_diagonal(self.system.D)
         return Cholesky(matrix, self.pause)

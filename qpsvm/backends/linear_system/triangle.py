@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import cho_factor, cho_solve, get_blas_funcs
 
 from qpsvm.arrays import Floats
 from qpsvm.kernels import products
@@ -17,7 +17,7 @@ from qpsvm.parallel import checkpoint, run_all
 
 # Rows in a strip. Tall strips run BLAS at its full rate; short ones share a small matrix evenly.
 _SHORT, _TALL, _SMALL = 128, 384, 4000
-_SHARED_SIZE = 700  # a smaller matrix is done before a second thread has woken
+SHARED_SIZE = 700  # a smaller matrix is done before a second thread has woken
 
 
 def strip_height(size: int) -> int:
@@ -68,7 +68,7 @@ class Triangle:
         return total
 
     def each(self, task: Callable[[int], Any], strips: range) -> list[Any]:
-        return run_all(task, strips) if self.size >= _SHARED_SIZE else [task(i) for i in strips]
+        return run_all(task, strips) if self.size >= SHARED_SIZE else [task(i) for i in strips]
 
 
 class Cholesky:
@@ -94,11 +94,9 @@ class Cholesky:
     def _finish_strip(self, i: int) -> None:
         strip, span = self.strips[i], self.spans[i]
         tile = strip[:, span] - strip[:, : span.start] @ strip[:, : span.start].T
-        potrf, trtri = get_lapack_funcs(("potrf", "trtri"), (tile,))
-        factor, failed = potrf(tile.T, lower=True, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError("The matrix is not positive definite.")
-        strip[:, span] = trtri(factor, lower=True, overwrite_c=True)[0]
+        factor, _ = cho_factor(tile.T, lower=True, overwrite_a=True, check_finite=False)
+        identity = np.eye(len(tile), dtype=tile.dtype, order="F")
+        strip[:, span] = get_blas_funcs("trsm", (tile,))(1, factor, identity, lower=True)
 
     def forward(self, x: Any, first: int = 0) -> Any:
         """L⁻¹x, in place, for an x that is zero above the strip `first`."""
@@ -109,12 +107,12 @@ class Cholesky:
         return x
 
     def solve(self, right: Floats) -> Floats:
-        scale = np.abs(right).max() or 1.0  # float32 has a short range
-        x = self.forward((right / scale).astype(self.matrix.dtype))
+        x, scale = _in_range(right, self.matrix.dtype)
+        self.forward(x)
         for span, strip in zip(self.spans[::-1], self.strips[::-1], strict=True):
             x[span] = strip[:, span].T @ x[span]
             x[: span.start] -= strip[:, : span.start].T @ x[span]
-        return x.astype(np.float64) * scale
+        return x * scale
 
     def diagonal(self) -> Floats:
         """That of the inverse: the squared norm of each column of L⁻¹."""
@@ -125,3 +123,27 @@ class Cholesky:
             return np.einsum("ij,ij->j", columns, columns)
 
         return np.concatenate(self.matrix.each(share, range(len(self.spans))))
+
+
+class SmallCholesky:
+    """The inverse of matrix + diag(added), for one that LAPACK factorises in milliseconds."""
+
+    def __init__(self, matrix: Triangle, added: Floats, dtype: Any) -> None:
+        square = np.empty((matrix.size, matrix.size), dtype)
+        for span, strip in zip(matrix.spans, matrix.strips, strict=True):
+            square[span, : span.stop] = strip
+        np.einsum("ii->i", square)[:] += added
+        self.factor = cho_factor(square.T, overwrite_a=True, check_finite=False)
+
+    def solve(self, right: Floats) -> Floats:
+        x, scale = _in_range(right, self.factor[0].dtype)
+        return cho_solve(self.factor, x, check_finite=False) * scale
+
+    def diagonal(self) -> Floats:
+        return self.solve(np.eye(len(self.factor[0]))).diagonal()
+
+
+def _in_range(right: Floats, dtype: Any) -> tuple[Any, np.float64]:
+    """`right` / scale in `dtype`, and that scale: float32 has a short range."""
+    scale = np.float64(np.abs(right).max() or 1.0)
+    return (right / scale).astype(dtype), scale
