@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from qpsvm.arrays import Floats, Indices, Matrix, dense
+from qpsvm.arrays import Floats, Indices, Matrix, dense, squared_norms
 from qpsvm.errors import InputError
 from qpsvm.kernels import RBF, Kernel, Linear, Precomputed, products
-from qpsvm.kernels.definitions import EXPANSION_LIMIT, DotKernel
+from qpsvm.kernels.definitions import EXPANSION_LIMIT, DotKernel, translate
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import run_all, serial_blas
 
@@ -25,7 +25,7 @@ class Expansion:
 
     `coef` is a vector, or a CSR matrix with a row per support vector and a column per function.
     With a precomputed kernel, `support` says which columns of a new matrix are theirs, and `vectors` is
-    not used. `self_weight` adds that multiple of K(x, x), which SVDD needs.
+    not used. `self_weight` adds that multiple of K(x, x), which SVDD needs, with its `radius`.
     """
 
     def __init__(
@@ -37,10 +37,11 @@ class Expansion:
         *,
         support: Indices | None = None,
         self_weight: float = 0.0,
+        radius: float | None = None,
     ) -> None:
         self.kernel, self.vectors, self.coef = kernel, vectors, coef
         self.intercept, self.self_weight = intercept, self_weight
-        self.support = support
+        self.support, self.radius = support, radius
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -48,6 +49,10 @@ class Expansion:
     @cached_property
     def _points(self) -> Points:
         return Points.of(self.kernel, self.vectors)
+
+    @cached_property
+    def _centred(self) -> Points:
+        return Points.of(self.kernel, self.vectors, may_move=True)
 
     @cached_property
     def _columns(self) -> Indices:
@@ -62,13 +67,14 @@ class Expansion:
     def _w(self) -> Floats:
         if not self.coef.shape[0]:
             return np.zeros((len(self.intercept), self.vectors.shape[1]))
-        points = Points.of(self.kernel, self.vectors, may_move=True)
+        points = self._centred
         assert points.centre is not None
         coef, ones = self._coef_by_output, np.ones(points.count)
         totals = coef @ ones
         # Where the coefficients sum to zero but for rounding, the centre must not amplify that.
         totals[np.abs(totals) <= 1e-9 * (abs(coef) @ ones)] = 0
-        return dense(coef @ points.matrix) + np.outer(totals, points.centre)
+        w = dense(coef @ points.matrix) + np.outer(totals, points.centre)
+        return np.asfortranarray(w)  # or SciPy would copy w.T for every product with sparse rows
 
     @property
     def w(self) -> Floats:
@@ -85,6 +91,8 @@ class Expansion:
 
         With `signs_only`, values far from zero may have the precision of float32.
         """
+        if type(self.kernel) is Linear and self.radius is not None:
+            return self._inside_sphere(X, self.radius)
         if type(self.kernel) is Linear:
             f = X @ self._w.T
         elif not self.coef.shape[0]:
@@ -92,6 +100,12 @@ class Expansion:
         elif X.shape[0] > _FEW_ROWS or (f := self._few(X)) is None:
             return self._bulk(X, signs_only)
         return self._finish(f, X)
+
+    def _inside_sphere(self, X: Matrix, radius: float) -> Floats:
+        """R² − ‖x − w/2‖², taken near the data: far from the origin, b would swallow R²."""
+        points = self._centred
+        X, middle = translate(X, points.centre), dense(self._coef_by_output @ points.matrix)[0] / 2
+        return (radius**2 - squared_norms(X) + 2 * (X @ middle) - middle @ middle)[:, None]
 
     def _finish(self, f: Floats, X: Matrix, first_row: int = 0) -> Floats:
         f += self.intercept

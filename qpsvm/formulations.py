@@ -70,7 +70,7 @@ def nu_svc_problem(
     if nu > (largest := 2 * lighter / s.sum()) * (1 + 1e-12):
         raise InputError(
             f"nu = {nu:g} is infeasible for these classes: the largest feasible nu is "
-            f"{math.floor(largest * 1e6) / 1e6:g}, twice the smaller class's share of the weight."
+            f"{_rounded_down(largest):g}, twice the smaller class's share of the weight."
         )
     half = min(nu * s.sum() / 2, lighter)
     model = models.NuClassifier("ν-SVC", {"nu": nu}, y, classes=classes)
@@ -146,8 +146,10 @@ def svdd_problem(
 
     primal:  min R² + Σ sᵢξᵢ / (νS)        subject to  ‖φ(xᵢ) − w‖² ≤ R² + ξᵢ,  ξ ≥ 0
     dual:    min ½ αᵀKα − ½ Σ αᵢK(xᵢ, xᵢ)  subject to  Σ α = 1,  0 ≤ αᵢ ≤ sᵢ / (νS)
+
+    The sphere moves with the data, so for the linear kernel K is taken on centred rows.
     """
-    points = as_points(as_matrix(X), kernel, may_move=False)
+    points = as_points(as_matrix(X), kernel, may_move=True)
     if isinstance(points.kernel, Precomputed):
         raise InputError("SVDD takes no precomputed kernel: it needs K(x, x) of each new point.")
     nu, s = _as_nu(nu), as_weights(sample_weight, points.count)
@@ -199,6 +201,12 @@ def _as_nu(nu: float) -> float:
     if as_number(nu, "nu", above=0) > 1:
         raise InputError(f"nu must be at most 1, not {nu}.")
     return float(nu)
+
+
+def _rounded_down(number: float) -> float:
+    """To six digits, so that the number as printed is not above it."""
+    step = 10.0 ** (math.floor(math.log10(number)) - 5)
+    return math.floor(number / step * (1 + 1e-13)) * step
 
 
 def _two_per_row(n: int) -> tuple[Any, Floats]:

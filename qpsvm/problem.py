@@ -136,7 +136,8 @@ class DualProblem:
         """ddᵀ∘K, built anew on each request. Our own solvers never ask for it."""
         size = self.n_variables
         memory.require(8.0 * size * size, f"The dense {size:,} × {size:,} matrix P")
-        points = Points.of(self.kernel, self.X)  # the linear kernel as defined, not centred
+        # Where Σ dα = 0, centring changes nothing else, so the linear kernel is shown as defined.
+        points = self.points if self.b_eq.sum() else Points.of(self.kernel, self.X)
         P = products.block(points, self.sample, points, self.sample)
         P *= self.d
         P *= self.d[:, None]

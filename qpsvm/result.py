@@ -107,9 +107,11 @@ class Result:
             np.array([self.recovery.b]),
             support=self.support,
             self_weight=self.recovery.self_weight,
+            radius=self.recovery.radius,
         )
         if self._centred:
-            expansion.intercept -= expansion.w @ problem.points.centre
+            centre = problem.points.centre
+            expansion.intercept -= (expansion.w + self.recovery.self_weight * centre) @ centre
         return expansion
 
     @property

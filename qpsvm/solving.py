@@ -86,7 +86,7 @@ def solve(
     phases = {**timings, "check": total - sum(timings.values()), "total": total}
     name, counters = name_of(solver), answer.counters
     result = Result(problem, best, status, tol, name, reason, tuple(attempts), phases, counters)
-    _raise_if_failed(result)
+    raise_if_failed(result)
     return result
 
 
@@ -116,7 +116,7 @@ def _judged(problem: DualProblem, answer: Answer, alpha: Floats, tol: float) -> 
     return assess(problem, _feasible(problem, np.zeros(problem.n_variables)))
 
 
-def _raise_if_failed(result: Result) -> None:
+def raise_if_failed(result: Result) -> None:
     problem, found = result.problem, result.assessment
     failed = result.status == Status.INACCURATE
     if isinstance(problem.model, NuClassifier):

@@ -106,6 +106,7 @@ class Fitted:
             self.intercept,
             support=self.support,
             self_weight=self.self_weight,
+            radius=self.results[0].radius if self.results else None,
         )
 
     def widened(self, width: int) -> "Fitted":

@@ -20,7 +20,7 @@ from qpsvm.kernels import products
 from qpsvm.kernels.points import Points
 from qpsvm.problem import DualProblem
 from qpsvm.result import Attempt, Result
-from qpsvm.solving import _raise_if_failed
+from qpsvm.solving import raise_if_failed
 from qpsvm.status import Status
 
 if TYPE_CHECKING:
@@ -267,7 +267,7 @@ class SMOStepper:
         result = Result(
             self.problem, found, status, self.tol, "smo", reason, attempts, {"total": seconds}, {}
         )
-        _raise_if_failed(result)  # a ν that leaves no margin
+        raise_if_failed(result)  # a ν that leaves no margin
         return result
 
 

@@ -146,7 +146,9 @@ class _Fold:
     def score(self) -> None:
         vars(self).pop("points", None)
         data = self.data
-        parts = {"test": self.test, "train": self.train} if data.train_scores else {"test": self.test}
+        parts = (
+            {"test": self.test, "train": self.train} if data.train_scores else {"test": self.test}
+        )
         for unfitted, outcome in zip(self.models, self.outcomes, strict=True):
             solutions, outcome.solutions = outcome.solutions, []
             if outcome.error is not None:

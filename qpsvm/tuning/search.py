@@ -122,7 +122,9 @@ class SearchCV(GridSearchCV):
         for metric in metrics:
             for part in ("test", "train") if self.return_train_score else ("test",):
                 key = f"{part}_{metric}"
-                scores = np.array([[score(o, part, metric) for o in row] for row in outcomes], float)
+                scores = np.array(
+                    [[score(o, part, metric) for o in row] for row in outcomes], float
+                )
                 table |= {f"split{k}_{key}": column for k, column in enumerate(scores.T)}
                 table |= {f"mean_{key}": scores.mean(axis=1), f"std_{key}": scores.std(axis=1)}
                 if part == "test":

@@ -166,7 +166,7 @@ class Run:
             share = _CHEAP_PROGRESS if self.cheap else _BLOCK_PROGRESS
             share = _ALONE_PROGRESS if size == len(gradient.movable) else share
             goal = max(_AIM * self.tol * unit / 2, share * violation)
-            limit = _STEPS_PER_VARIABLE * max(size, _SMALLEST_BLOCK)
+            limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
             if self.budget.max_iter is not None:
                 limit = min(limit, self.budget.max_iter - self.steps)
             K, groups = gradient.kernel_block(block), len(self.problem.b_eq)

@@ -7,6 +7,11 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import inner
+from qpsvm.kernels.simd import fma, load, store, zeros
+
+_TURNS, _TURNS_EACH = 32, 0.1  # so many turns cost about as much as the factor did
+_LANES = 32  # columns of the factor that are held in registers at a time
+_STRIP_BYTES = 8 * _LANES
 
 
 @inner
@@ -24,15 +29,20 @@ def newton_step(K: Any, v: Any, block: Any, free: Indices, groups: int, rounding
             anchors[group[i]], depths[group[i]] = i, depth
         scale = max(scale, abs(K[i, i]))
     size = len(free)
-    H, pull = np.empty((size, size)), np.empty(size)
+    width = (size + _LANES - 1) // _LANES * _LANES + 8  # an odd number of cache lines
+    H, pull = np.zeros((size, width)), np.empty(size)
     for a in range(size):
         i, anchor_i = free[a], anchors[group[free[a]]]
         pull[a] = np.float64(v[i]) - v[anchor_i]
         for b in range(a, size):
             j, anchor_j = free[b], anchors[group[free[b]]]
-            H[a, b] = (np.float64(K[i, j]) - K[i, anchor_j]) - K[anchor_i, j] + K[anchor_i, anchor_j]
+            H[a, b] = (
+                (np.float64(K[i, j]) - K[i, anchor_j]) - K[anchor_i, j] + K[anchor_i, anchor_j]
+            )
     # Curvatures under K's own rounding mean nothing, so the step is damped by that much.
-    _descend(H, pull, 4 * rounding * scale * math.sqrt(size), coef, lower, upper, group, free, anchors)
+    _descend(
+        H, pull, 4 * rounding * scale * math.sqrt(size), coef, lower, upper, group, free, anchors
+    )
 
 
 @inner
@@ -53,18 +63,24 @@ def _descend(
     marks a variable that takes no part.
     """
     size = len(free)
-    for a in range(size):
-        row = U[a, a:]
-        row[0] += damping
-        for b in range(a):
-            _subtract(row, U[b, a], U[b, a:])
-        usable = row[0] > damping / 2 and free[a] != anchors[group[free[a]]]
-        scale = 1 / math.sqrt(row[0]) if usable else 0.0
-        for b in range(len(row)):
-            row[b] *= scale
+    width, zero, scales = U.shape[1], zeros(U, _STRIP_BYTES), np.empty(size)
+    for first in range(0, size, _LANES):  # a strip of columns at a time, which stays in cache
+        for a in range(min(size, first + _LANES)):
+            strip = load(U, a * width + first, zero)
+            for b in range(a):
+                strip = fma(load(U, b * width + first, zero), -U[b, a], strip)
+            if a >= first:
+                store(U, a * width + first, strip)
+                U[a, a] += damping
+                usable = U[a, a] > damping / 2 and free[a] != anchors[group[free[a]]]
+                strip, scales[a] = (
+                    load(U, a * width + first, zero),
+                    U[a, a] ** -0.5 if usable else 0.0,
+                )
+            store(U, a * width + first, strip * scales[a])
 
     move = np.empty(size)
-    for _ in range(size):
+    for _ in range(int(_TURNS + size * _TURNS_EACH)):
         _solve(U, pull, move)
         against = np.zeros(len(anchors))
         for a in range(size):
@@ -91,12 +107,6 @@ def _descend(
 
 
 @inner
-def _subtract(x: Floats, factor: float, y: Floats) -> None:
-    for k in range(len(x)):
-        x[k] -= factor * y[k]
-
-
-@inner
 def _solve(U: Floats, b: Floats, x: Floats) -> None:
     """x = (UᵀU)⁻¹ b."""
     size = len(b)
@@ -104,9 +114,11 @@ def _solve(U: Floats, b: Floats, x: Floats) -> None:
         x[a] = b[a]
     for a in range(size):
         x[a] = x[a] / U[a, a] if U[a, a] else 0.0
-        _subtract(x[a + 1 :], x[a], U[a, a + 1 :])
+        row, later, factor = U[a, a + 1 : size], x[a + 1 :], x[a]
+        for k in range(len(row)):
+            later[k] -= factor * row[k]
     for a in range(size - 1, -1, -1):
-        row, later = U[a, a + 1 :], x[a + 1 :]
+        row, later = U[a, a + 1 : size], x[a + 1 :]
         even = odd = 0.0  # two sums, since each addition waits for the one before it
         for k in range(len(row) // 2):
             even += row[2 * k] * later[2 * k]

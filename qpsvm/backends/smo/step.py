@@ -21,7 +21,7 @@ _SAME_ROOM = 1e-15  # two rooms this close, relatively, differ by rounding alone
 _NEGATIVE = -1e-5  # a curvature under this share of Kᵢᵢ + Kⱼⱼ is more than rounding
 _LOOK_EVERY = 64  # steps, at least, between two looks at whether a Newton step is due
 _ZIGZAG = 3  # steps per free variable, beyond which pairs are taken to zigzag
-_LEAP_COST = 0.15  # a Newton step on f variables costs as much as f³ times this in step lanes
+_LEAP_COST = 0.04  # a Newton step on f variables costs as much as f³ times this in step lanes
 
 
 class Block(NamedTuple):
