@@ -10,7 +10,7 @@ base.py         the parameters, the steps and the attributes that all estimators
 inputs.py       the checks on X and y, and the kernel that the parameters stand for
 plan.py         the problems of one fit, and what is kept of each one's result
 fitting.py      solving them: threads, the time limit, warm starts, progress
-small_pairs.py  the same for many small classes, in one compiled loop
+small_pairs.py  the same for small classes, in one compiled loop
 fitted.py       the fitted numbers, in scikit-learn's layout, and their decision functions
 voting.py       from a value per pair of classes to a class
 probability.py  from a value per pair of classes to probabilities

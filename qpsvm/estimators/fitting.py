@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, as_number
-from qpsvm.backends import Callback, as_backend, name_of
+from qpsvm.backends import Callback, Progress, as_backend, name_of
 from qpsvm.backends.smo import SMO
 from qpsvm.errors import QpsvmError
 from qpsvm.estimators import small_pairs
@@ -36,9 +36,19 @@ def solve_plan(estimator: Any, plan: Plan) -> list[Solution]:
     with threads(estimator.n_jobs):
         if len(plan) == 1:
             with converging(name, estimator.tol, show=show) as progress:
-                return [job.solution(0, progress)]
+                return [_solve_one(job, progress)]
         with counting(f"{name}, pairs of classes", len(plan), show=show) as advance:
             return _solve_pairs(job, advance)
+
+
+def _solve_one(job: "Job", progress: Callback | None) -> Solution:
+    (solution,) = _solved_together(job, lambda count: None)
+    if solution is None:
+        return job.solution(0, progress)
+    if progress:
+        found, steps = solution.summary.certificate, solution.summary.iterations
+        progress(Progress(steps, found.kkt_violation, found.dual_objective))
+    return solution
 
 
 def _solve_pairs(job: "Job", advance: Callable[..., None]) -> list[Solution]:

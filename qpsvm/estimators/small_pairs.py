@@ -1,4 +1,4 @@
-"""The C-SVC problems of many small classes, solved and certified in one compiled loop.
+"""The C-SVC problems of small classes, solved and certified in one compiled loop.
 
 Building and solving a small problem costs far more in Python than in arithmetic, and k classes
 have k(k − 1)/2 of them. Here each kernel value is computed once, in float64, and shared. A pair is
@@ -23,19 +23,21 @@ from qpsvm.problem import Signed, as_points
 from qpsvm.status import Status
 
 _LARGEST_CLASS = 768  # beyond this, a pair's whole K costs more than the parts that SMO needs
+_LARGEST_ALONE = 400  # the same for the rows of a single pair, which shares nothing
 _STRIP_VALUES = 2**18  # kernel values between one class and the next few, which stay in cache
 _THREADED_ROWS = 500  # with fewer in all, the fit ends before a second thread is of use
 _STEPS_PER_ROW, _LEAST_STEPS = 20, 2000  # a pair that needs more is better left to `solve`
 _ROUNDING = 1e-15  # of Σ|α| × the size of K's terms: how far rounding can move f
 _LANES = 8  # `optimise` reads rows in vectors of this many float64 values
 _TRANSPOSED_ROWS = 64  # at a time, so that the cache lines being read all stay in L1
-_REASON = "the classes are small, so their pairs are solved together on shared kernel values"
+_REASON = "the classes are small, so each pair is a single block"
 
 
 def suits(plan: Plan, cache_size: float) -> bool:
     """Whether the classes are small, and their own kernel blocks fit in `cache_size` MB."""
     sizes = np.bincount(plan.y[plan.weights > 0])
-    return sizes.max() <= _LARGEST_CLASS and 8e-6 * (sizes @ sizes) <= cache_size
+    small = sizes.max() <= _LARGEST_CLASS if len(sizes) > 2 else sizes.sum() <= _LARGEST_ALONE
+    return small and 8e-6 * (sizes @ sizes) <= cache_size
 
 
 class SmallPairs:

@@ -141,9 +141,9 @@ def test_cache_size_reaches_smo(backend, blobs, monkeypatch):
     monkeypatch.setattr(
         qpsvm.SMO, "solve", lambda s, *a: sizes.append(s.cache_size) or solve(s, *a)
     )
-    small = qpsvm.SVC(backend=backend, cache_size=0.01).fit(*blobs)
+    small = qpsvm.SVR(backend=backend, cache_size=0.01).fit(*blobs)
     assert sizes == [0.01]
-    assert small.results_[0].reason == qpsvm.SVC(backend=backend).fit(*blobs).results_[0].reason
+    assert small.results_[0].reason == qpsvm.SVR(backend=backend).fit(*blobs).results_[0].reason
 
 
 def test_the_steps_of_a_fit_can_run_apart(clusters):

@@ -55,6 +55,23 @@ def test_points_on_a_line(x, y, C, w, b):
     assert model.intercept_.item() == pytest.approx(b, abs=1e-3)
 
 
+def test_unequal_scales_and_an_alpha_that_is_not_unique(blobs):
+    X, y = blobs
+    assert linear(X * [1e4, 1], y).status_ == "optimal"
+    model = linear([[-1, -1], [-1, 1], [1, -1], [1, 1]], [-1, -1, 1, 1])
+    assert [*model.coef_[0], *model.intercept_] == pytest.approx([1, 0, 0], abs=1e-3)
+
+
+def test_huge_kernel_values():
+    X, y = [[0, 5e4], [1, 5e4]], [-1, 1]
+    model = qpsvm.SVC(kernel="poly", degree=2, gamma=1)
+    try:
+        outcome = model.fit(X, y).predict(X).tolist()
+    except qpsvm.SolverError as error:
+        outcome = str(error).lower()
+    assert outcome == y or "scale" in outcome
+
+
 def test_the_same_points_with_both_labels(blobs):
     X, y = blobs
     model = linear(np.vstack([X, X]), [*y, *-y])

@@ -11,7 +11,7 @@ KERNELS = [qpsvm.Linear(), qpsvm.RBF(0.3), qpsvm.Polynomial(2, 0.2), lambda A, B
 
 
 def together(model):
-    return ["together" in result.reason for result in model.results_]
+    return ["classes are small" in result.reason for result in model.results_]
 
 
 def judged_apart(model, X, y, weights):
@@ -42,9 +42,10 @@ def test_each_certificate_is_the_one_that_certify_gives(kernel, strip, form, clu
         assert astuple(result.certificate) == pytest.approx(astuple(certificate), abs=1e-9)
 
 
+@pytest.mark.parametrize("k", [2, 5])
 @pytest.mark.parametrize("shift", [0, 1e4])
-def test_the_same_model_as_pair_by_pair(shift, clusters):
-    X, y = clusters(5)
+def test_the_same_model_as_pair_by_pair(shift, k, clusters):
+    X, y = clusters(k)
     ours, apart = (
         qpsvm.SVC(kernel="linear", tol=1e-8, backend=name).fit(X + shift, y)
         for name in ("auto", "smo")
