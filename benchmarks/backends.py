@@ -16,6 +16,8 @@ from qpsvm.backends.cvxpy import CVXPY
 from qpsvm.backends.osqp import OSQP
 
 RBF = qpsvm.RBF(gamma=0.05)  # one over the number of features
+# On larger problems, cvxpy is there with its default solver only.
+GENERAL = ["smo", "newton", "interior-point", "osqp", "piqp", "cvxpy:CLARABEL", "libsvm"]
 
 
 def table(n):
@@ -43,12 +45,12 @@ def cases():
     svc = qpsvm.svc_problem
     return {
         "rbf-500": (svc(*table(500), RBF), "all", 5),
-        "rbf-2000": (svc(*table(2000), RBF), "all", 5),
+        "rbf-2000": (svc(*table(2000), RBF), GENERAL, 5),
         "rbf-20000": (svc(*table(20_000), RBF), ["smo", "libsvm"], 10),
-        "linear": (svc(*table(10_000)), "all", 3),
-        "wide": (svc(*documents(5000)), ["auto", "smo", "osqp", "libsvm"], 5),
-        "ls-svm": (qpsvm.ls_svm_problem(*table(2000), RBF), ["auto", "smo", "osqp", "piqp"], 5),
-        "wdbc": (svc(*load_breast_cancer(return_X_y=True), C=10), "all", 6),
+        "linear": (svc(*table(10_000)), ["coordinate", *GENERAL], 6),
+        "wide": (svc(*documents(5000)), ["coordinate", "smo", "newton", "libsvm"], 6),
+        "ls-svm": (qpsvm.ls_svm_problem(*table(2000), RBF), ["linear-system", *GENERAL[:5]], 5),
+        "wdbc": (svc(*load_breast_cancer(return_X_y=True), C=10), "all", 8),
         "osqp-forms": (svc(*table(2000)), factored_and_dense(OSQP), 20),
         "cvxpy-forms": (svc(*table(2000)), factored_and_dense(CVXPY), 20),
     }
