@@ -5,6 +5,7 @@ from .backends.base import Progress as Progress
 from .backends.cvxpy import CVXPY as CVXPY
 from .backends.cvxpy import cvxpy_solvers as cvxpy_solvers
 from .backends.cvxpy import to_cvxpy as to_cvxpy
+from .backends.dask import Dask as Dask
 from .backends.linear_system import LinearSystem as LinearSystem
 from .backends.linear_system import leave_one_out as leave_one_out
 from .backends.newton import CoordinateDescent as CoordinateDescent

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from qpsvm import models
-from qpsvm.arrays import Floats, as_matrix, as_number
+from qpsvm.arrays import Floats, as_number
+from qpsvm.cluster.rows import as_rows
 from qpsvm.errors import InputError
 from qpsvm.kernels import KernelLike, Precomputed
 from qpsvm.problem import DualProblem, as_points
@@ -39,7 +40,7 @@ def svc_problem(
     primal:  min ½‖w‖² + C Σ sᵢξᵢ   subject to  dᵢf(xᵢ) ≥ 1 − ξᵢ,  ξ ≥ 0
     dual:    min ½ αᵀPα − Σ α       subject to  Σ dᵢαᵢ = 0,  0 ≤ αᵢ ≤ C sᵢ
     """
-    points = as_points(as_matrix(X), kernel, may_move=True)
+    points = as_points(as_rows(X), kernel, may_move=True)
     C = math.inf if isinstance(C, float) and C == math.inf else as_number(C, "C", above=0)
     y = as_column(y, points.count)
     classes, d, s = two_classes(y, sample_weight, class_weight)
@@ -62,7 +63,7 @@ def nu_svc_problem(
     primal:  min ½‖w‖² − νSρ + Σ sᵢξᵢ   subject to  dᵢf(xᵢ) ≥ ρ − ξᵢ,  ξ ≥ 0
     dual:    min ½ αᵀPα                 subject to  Σ α = νS/2 in each class,  0 ≤ αᵢ ≤ sᵢ
     """
-    points = as_points(as_matrix(X), kernel, may_move=True)
+    points = as_points(as_rows(X), kernel, may_move=True)
     nu = _as_nu(nu)
     y = as_column(y, points.count)
     classes, d, s = two_classes(y, sample_weight, class_weight)
@@ -91,7 +92,7 @@ def svr_problem(
     primal:  min ½‖w‖² + C Σ sᵢξᵢ       subject to  |yᵢ − f(xᵢ)| ≤ ε + ξᵢ,  ξ ≥ 0
     dual:    min ½ αᵀPα + Σ (ε − dᵢyᵢ)αᵢ  subject to  Σ dᵢαᵢ = 0,  0 ≤ αᵢ ≤ C sᵢ
     """
-    points = as_points(as_matrix(X), kernel, may_move=True)
+    points = as_points(as_rows(X), kernel, may_move=True)
     C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", least=0)
     y, s = as_targets(y, points.count), as_weights(sample_weight, points.count)
     sample, d = _two_per_row(points.count)
@@ -114,7 +115,7 @@ def nu_svr_problem(
     primal:  min ½‖w‖² + C (νSε + Σ sᵢξᵢ)  subject to  |yᵢ − f(xᵢ)| ≤ ε + ξᵢ,  ξ ≥ 0
     dual:    min ½ αᵀPα − Σ dᵢyᵢαᵢ         subject to  Σ α = CνS/2 on each side,  0 ≤ αᵢ ≤ C sᵢ
     """
-    points = as_points(as_matrix(X), kernel, may_move=True)
+    points = as_points(as_rows(X), kernel, may_move=True)
     C, nu = as_number(C, "C", above=0), _as_nu(nu)
     y, s = as_targets(y, points.count), as_weights(sample_weight, points.count)
     sample, d = _two_per_row(points.count)
@@ -132,7 +133,7 @@ def one_class_problem(
     primal:  min ½‖w‖² − νSρ + Σ sᵢξᵢ   subject to  w·φ(xᵢ) ≥ ρ − ξᵢ,  ξ ≥ 0
     dual:    min ½ αᵀKα                 subject to  Σ α = νS,  0 ≤ αᵢ ≤ sᵢ
     """
-    points = as_points(as_matrix(X), kernel, may_move=False)
+    points = as_points(as_rows(X), kernel, may_move=False)
     nu, s = _as_nu(nu), as_weights(sample_weight, points.count)
     model = models.OneClass("one-class SVM", {"nu": nu})
     d, q = np.ones(len(s)), np.zeros(len(s))
@@ -149,7 +150,7 @@ def svdd_problem(
 
     The sphere moves with the data, so for the linear kernel K is taken on centred rows.
     """
-    points = as_points(as_matrix(X), kernel, may_move=True)
+    points = as_points(as_rows(X), kernel, may_move=True)
     if isinstance(points.kernel, Precomputed):
         raise InputError("SVDD takes no precomputed kernel: it needs K(x, x) of each new point.")
     nu, s = _as_nu(nu), as_weights(sample_weight, points.count)
@@ -175,7 +176,7 @@ def ls_svm_problem(
     primal:  min ½‖w‖² + ½ C Σ sᵢeᵢ²               subject to  f(xᵢ) = tᵢ − dᵢeᵢ
     dual:    min ½ αᵀ(P + diag(1/Cs))α − Σ dᵢtᵢαᵢ  subject to  Σ dᵢαᵢ = 0
     """
-    points = as_points(as_matrix(X), kernel, may_move=True)
+    points = as_points(as_rows(X), kernel, may_move=True)
     C, y = as_number(C, "C", above=0), as_column(y, points.count)
     if task is None:
         values = encode(y)[0].tolist()

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from qpsvm import display, memory
-from qpsvm.arrays import Floats, Indices, Matrix, as_matrix, as_vector, dense
+from qpsvm.arrays import Floats, Indices, Matrix, as_vector, dense
+from qpsvm.cluster.rows import RemotePoints, RemoteRows, as_rows
 from qpsvm.errors import InputError
 from qpsvm.kernels import Kernel, KernelLike, Precomputed, as_kernel, products
 from qpsvm.kernels.points import Points
@@ -71,7 +72,7 @@ class DualProblem:
         group: "ArrayLike" = 0,
         model: Model | None = None,
     ) -> None:
-        X = as_matrix(X)
+        X = as_rows(X)
         rows = np.arange(X.shape[0]) if sample is None else sample
         size = np.size(rows)
         equalities = as_vector(b_eq, "b_eq", np.size(b_eq))
@@ -137,7 +138,7 @@ class DualProblem:
         size = self.n_variables
         memory.require(8.0 * size * size, f"The dense {size:,} × {size:,} matrix P")
         # Where Σ dα = 0, centring changes nothing else, so the linear kernel is shown as defined.
-        points = self.points if self.b_eq.sum() else Points.of(self.kernel, self.X)
+        points = self.points if self.b_eq.sum() else self.points.of(self.kernel, self.X)
         P = products.block(points, self.sample, points, self.sample)
         P *= self.d
         P *= self.d[:, None]
@@ -169,6 +170,8 @@ class DualProblem:
         weights = self.by_sample(coef)
         support = np.flatnonzero(weights)
         rows = self.points.everything if rows is None else rows
+        if isinstance(self.X, RemoteRows):
+            return self.X.product(self.points, rows, support, weights[support], dtype)
         return products.product(self.points, rows, self.points, support, weights[support], dtype)
 
     def restricted(self, variables: Indices, coef: Floats, values: Floats) -> "DualProblem":
@@ -202,9 +205,10 @@ class DualProblem:
 def as_points(X: Matrix, kernel: KernelLike, *, may_move: bool) -> Points:
     """Check that the kernel can be taken on the rows of X, and prepare them for it."""
     kernel = as_kernel(kernel)
-    if isinstance(kernel, Precomputed):
+    kind = RemotePoints if isinstance(X, RemoteRows) else Points
+    if isinstance(kernel, Precomputed) and kind is Points:
         X = _as_kernel_matrix(X)
-    points = Points.of(kernel, X, may_move=may_move)
+    points = kind.of(kernel, X, may_move=may_move)
     if not np.isfinite(points.scale):
         row = np.argmax(points.squared) if points.formula else np.isfinite(points.diagonal).argmin()
         raise InputError(

@@ -17,6 +17,7 @@ _BUILT_IN = {
     "coordinate": "newton.CoordinateDescent",
     "interior-point": "newton.InteriorPoint",
     "cvxpy": "cvxpy.CVXPY",
+    "dask": "dask.Dask",
     "linear-system": "linear_system.LinearSystem",
     "osqp": "osqp.OSQP",
     "piqp": "piqp.PIQP",

@@ -1,0 +1,102 @@
+"""The backend "dask"."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+from qpsvm.arrays import Floats
+from qpsvm.backends.base import Answer, Budget, Callback
+from qpsvm.backends.dask.gradient import ShardedGradient
+from qpsvm.backends.dask.team import Team, WorkerLostError
+from qpsvm.backends.smo.driver import SMO, Run, beginning
+from qpsvm.cluster.client import LOSSES, Task, current_client, lost_too_often
+from qpsvm.cluster.rows import RemotePoints, Survey
+from qpsvm.errors import BackendError
+from qpsvm.kernels import Precomputed
+from qpsvm.parallel import serial_blas
+from qpsvm.problem import DualProblem
+from qpsvm.routes import choose_backend
+from qpsvm.status import Status
+
+
+@dataclass(frozen=True)
+class Dask(SMO):
+    """SMO on the workers of the current `dask.distributed.Client`.
+
+    A problem that is on a worker already, as the pairs of a classifier and the fits of a search
+    are, is solved there as "auto" would solve it. `cache_size` is for those.
+    """
+
+    name: ClassVar[str] = "dask"
+
+    def solve(
+        self,
+        problem: DualProblem,
+        tol: float,
+        budget: Budget,
+        start: Floats | None,
+        progress: Callback | None,
+    ) -> Answer:
+        task = Task.current()
+        if task is None or isinstance(problem.points, RemotePoints):
+            return _sharded(problem, tol, budget, start, progress)
+        solver = choose_backend(problem)[0]
+        solver = SMO(self.cache_size) if type(solver) is SMO else solver
+        watched = _Watched(budget.deadline, budget.max_iter, task=task)
+        return solver.solve(problem, tol, watched, start, progress)
+
+
+@dataclass(frozen=True)
+class _Watched(Budget):
+    """A budget that also ends when the task is cancelled."""
+
+    task: Task = field(kw_only=True)
+
+    def exhausted(self, iterations: int) -> Status | None:
+        self.task.check()
+        return super().exhausted(iterations)
+
+
+def _sharded(
+    problem: DualProblem,
+    tol: float,
+    budget: Budget,
+    start: Floats | None,
+    progress: Callback | None,
+) -> Answer:
+    """The client has α, so the loss of a worker costs only the gradient, which is summed anew."""
+    if isinstance(problem.kernel, Precomputed):
+        raise BackendError('The backend "dask" cannot shard a precomputed kernel. Use "smo".')
+    client, memo = current_client(), problem.points.memo
+    coef, dtype = beginning(problem, start)  # the gradient changes `coef` in place
+    steps, cause = 0, None
+    for losses in range(LOSSES + 1):
+        team = run = answer = None
+        try:
+            # Along a path, each solve leaves its shards for the next.
+            team = memo.columns if memo and memo.columns else Team(client, problem.points)
+            team.trips = team.traffic = 0
+            with serial_blas():
+                run = Run(ShardedGradient(_on(team, problem), coef, dtype), tol, budget, progress)
+                run.steps = steps
+                answer = run.finish()
+        except WorkerLostError as error:
+            steps, cause = run.steps if run else steps, error.__cause__
+            continue
+        finally:
+            if memo:
+                memo.columns = team if answer else None
+            if team is not None and not (memo and answer):
+                team.close()
+        counters = {"workers": team.count, "round trips": team.trips, "bytes sent": team.traffic}
+        return replace(answer, counters=answer.counters | counters | {"workers lost": losses})
+    raise lost_too_often() from cause
+
+
+def _on(team: Team, problem: DualProblem) -> DualProblem:
+    """The same problem with the team for its X, so that the certificate's work is sharded too."""
+    moved: Any = copy.copy(problem)
+    points = problem.points
+    moved.X, moved.points = team, RemotePoints(points.kernel, team, points.centre, Survey.of(points))
+    moved.points.memo = points.memo
+    return moved

@@ -1,0 +1,187 @@
+"""The gradient as SMO's driver sees it, when its values are on the shards."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices
+from qpsvm.backends.dask.shard import ACTIVE, Offer
+from qpsvm.backends.dask.team import Team
+from qpsvm.backends.smo.gradient import Gradient
+from qpsvm.backends.smo.selection import select
+from qpsvm.backends.smo.step import Block
+from qpsvm.certificate import thresholds, unit_of
+from qpsvm.cluster.rows import stacked
+from qpsvm.kernels import products
+from qpsvm.kernels.points import Points
+from qpsvm.problem import DualProblem, Signed
+
+_SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
+_SMALLEST_OFFER = 8  # variables for each equality, so that both its ends are among them
+_VECTORS = ("d", "q", "lb", "ub", "diagonal", "sample", "group")
+
+
+class _BlockRows:
+    """The rows of the present block, which are all that the client holds of X."""
+
+    def __init__(self, points: Points) -> None:
+        self.whole, self.samples, self.evaluations = points, np.empty(0, np.intp), 0
+
+    def renew(self, samples: Indices, offers: list[Offer]) -> None:
+        parts = [offer.X for offer in offers]
+        if len(kept := np.flatnonzero(np.isin(self.samples, samples, kind="sort"))):
+            parts.append(self.points.X[kept])
+        self.points: Points = self.whole.like(stacked(parts))
+        self.samples = np.concatenate([*(offer.samples for offer in offers), self.samples[kept]])
+        self.order = np.argsort(self.samples)
+
+    def places(self, samples: Indices) -> Indices:
+        return self.order[self.samples.searchsorted(samples, sorter=self.order)]
+
+    def fill_block(self, out: Any, samples: Indices) -> None:
+        rows = self.places(samples)
+        products.fill_block(out, self.points, rows, self.points, rows)
+        self.evaluations += len(rows) ** 2
+
+
+class ShardedGradient(Gradient):
+    """The client has c. Its `values` are current at the block's rows only.
+
+    `problem.X` is the team. Here `aside` pairs each snapshot of c with a label, by which the shards
+    know the rows that they set aside then.
+    """
+
+    aside: list[tuple[Any, Floats]]
+
+    def __init__(self, problem: DualProblem, coef: Floats, dtype: Any) -> None:
+        self.team: Team = problem.X
+        self.columns: Any = _BlockRows(problem.points)
+        self.labels = itertools.count()
+        super().__init__(problem, coef, dtype, cache_size=0)
+        self._activate_all()
+        shares = []
+        for s, own in enumerate(self.team.homes(problem.sample)):
+            vectors = {name: getattr(problem, name)[own] for name in _VECTORS}
+            values = self.values[s :: self.team.count]
+            shares.append((own, vectors | {"b_eq": problem.b_eq}, coef[own], values))
+        self.team.ask_each("begin", shares)
+
+    def _use(self, dtype: Any) -> None:
+        self.dtype, self._memory = dtype, np.empty(0, dtype)
+
+    def _add(self, rows: Indices, sources: Indices, change: Floats, busy: Any) -> None:
+        """This is for the start, before the shards have their values."""
+        self.values[rows] += self.team.product(
+            self.problem.points, rows, sources, change, self.dtype
+        )
+        self.evaluations += len(rows) * len(sources)
+
+    @property
+    def n_rows(self) -> int:
+        return self.counts[0]
+
+    @property
+    def n_active(self) -> int:
+        return self.counts[1]
+
+    @property
+    def cached(self) -> bool:
+        return False
+
+    def select(self, last: Indices, size: int) -> tuple[Block, Floats, int]:
+        """The one round trip of a round. The last block's move goes with it."""
+        signed, size = self.signed, max(size, _SMALLEST_BLOCK)
+        share = size if self.n_active <= size else size // self.team.count
+        share = max(share, _SMALLEST_OFFER * len(signed.totals))
+        held, with_quadratic = self.columns.samples, self.problem.model.unit_can_vanish
+        offers: list[Offer] = self.team.ask("offer", last, held, share, with_quadratic)
+
+        offered = np.concatenate([offer.variables for offer in offers])
+        self.values[signed.sample[offered]] = np.concatenate([offer.values for offer in offers])
+        self.columns.renew(signed.sample[offered], offers)
+        self.counts = sum(o.n_rows for o in offers), sum(o.n_active for o in offers)
+        self.quadratic = sum(offer.quadratic for offer in offers)
+        in_use = {label for offer in offers for label in offer.labels}
+        self.aside = [part for part in self.aside if part[0] in in_use]
+        block, extremes, _ = select(signed, self.coef, self.values, offered, last, size)
+        self.offered = offered
+        return block, extremes, sum(offer.free for offer in offers)
+
+    def _thresholds(self) -> tuple[Floats, Floats, Floats]:
+        """The variables that violate most, with many of the free ones, stand in for all."""
+        *vectors, totals = self.signed
+        signed = Signed(*(vector[self.offered] for vector in vectors), totals)  # type: ignore[call-arg]
+        return thresholds(signed, self.coef[self.offered], self.values)
+
+    def unit(self) -> float:
+        rising, falling, offsets = self._thresholds()
+        violation, size = max(0.0, float((rising - falling).max())), float(np.abs(self.coef).sum())
+        return unit_of(self.problem, offsets, self.quadratic, violation, size)[0]
+
+    def move(self, variables: Indices, coef: Floats) -> bool:
+        change = coef - self.coef[variables]
+        moved = change.nonzero()[0]
+        self.coef[variables] = coef
+        self.travel += change @ change
+        self.moved = self.columns.places(self.signed.sample[variables[moved]]), change[moved]
+        if len(moved):
+            X = self.columns.points.X[self.moved[0]]
+            self.team.tell("assign", variables[moved], coef[moved])
+            self.team.tell("add", X, {ACTIVE: change[moved]}, self.dtype)
+            self.evaluations += self.n_rows * len(moved)
+        return len(moved) > 0
+
+    def v(self, variables: Indices) -> Floats:
+        """At the block that has just moved, which the shards have not heard of yet."""
+        block, samples = self.columns.points, np.unique(self.signed.sample[variables])
+        rows = self.columns.places(samples)
+        self.values[samples] += products.product(block, rows, block, *self.moved, self.dtype)
+        return super().v(variables)
+
+    def all_values(self) -> Floats:
+        for s, values in enumerate(self.team.ask("values")):
+            self.values[s :: self.team.count] = values
+        return self.values
+
+    def correct(self, values: Floats) -> None:
+        super().correct(values)
+        count = self.team.count
+        self.team.ask_each("correct", [(values[s::count],) for s in range(count)])
+
+    def shrink(self, block: Block) -> None:
+        self.aside.append((label := next(self.labels), self.coef.copy()))
+        self.team.tell("shrink", label, self._thresholds()[2], block.variables)
+
+    def stagger(self, parts: int) -> None:
+        then, labels = self.coef.copy(), list(itertools.islice(self.labels, parts - 1))
+        self.aside, self.waiting = [(label, then) for label in labels], len(labels)
+        self.team.tell("stagger", labels)
+
+    def admit(self) -> None:
+        self._update([self.aside.pop(0)], self.dtype)
+        self.waiting -= 1
+        self.team.tell("admit")
+
+    def restore(self) -> None:
+        self._update(self.aside, self.dtype)
+        self._activate_all()
+
+    def _activate_all(self) -> None:
+        if self.aside:
+            self.team.tell("restore")
+        super()._activate_all()
+        self.counts = len(self.all_rows), len(self.movable)
+
+    def refresh(self) -> None:
+        self.team.tell("clear")
+        self._update([(ACTIVE, np.zeros(len(self.coef)))], np.float64)
+        self.travel = 0.0
+
+    def _update(self, parts: list[tuple[int, Floats]], dtype: Any) -> None:
+        """Add to each part what c has changed since its snapshot. Each source is sent once."""
+        if parts:
+            changes = {label: self.problem.by_sample(self.coef - then) for label, then in parts}
+            moved = np.flatnonzero(np.any(list(changes.values()), axis=0))
+            weights = {label: change[moved] for label, change in changes.items()}
+            self.evaluations += self.team.add(moved, weights, dtype)

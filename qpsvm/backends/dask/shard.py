@@ -1,0 +1,162 @@
+"""What a worker holds of one large fit: of W shards, number s has the rows s, s + W, s + 2W, ..."""
+
+import pickle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.backends.smo.gradient import Gradient
+from qpsvm.cluster.client import Task
+from qpsvm.cluster.rows import stacked
+from qpsvm.kernels import Kernel, products
+from qpsvm.kernels.points import Points
+from qpsvm.models import Model
+from qpsvm.parallel import serial_blas, threads
+from qpsvm.problem import DualProblem
+
+# Where `Shard.add` adds: a number from zero up is the label of some rows that were set aside.
+ACTIVE, SUMS = -1, -2
+_CHECK_CYCLES = 1e9  # a thread works for some 0.3 s before it asks whether it is still wanted
+
+
+class Offer(NamedTuple):
+    """A shard's part of the next block, and its state. Indices are those of the whole problem."""
+
+    variables: Indices
+    values: Floats  # at each variable's row
+    samples: Indices  # those of their rows that the client lacks
+    X: Matrix
+    free: int
+    n_rows: int
+    n_active: int
+    labels: list[int]
+    quadratic: float  # its terms of ‖w‖²
+
+
+class _Own(Gradient):
+    """The gradient at a shard's rows. Most of what moves it is on other shards."""
+
+    def _catch_up(self, rows: Indices, then: Floats) -> None:
+        """The client has seen to this, through `Shard.add`."""
+
+
+class Shard:
+    """An actor. Row and variable numbers in its messages are those of the whole problem."""
+
+    def __init__(
+        self, kernel: Kernel, centre: Floats | None, index: int, count: int, pieces: list[Matrix]
+    ) -> None:
+        task = Task.current()
+        assert task is not None
+        self.task, self.index, self.count = task, index, count
+        self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
+
+    def run(self, message: bytes) -> bytes:
+        """Make each call in the message, and return what the last one returns."""
+        with threads(self.task.threads), serial_blas():
+            for name, *arguments in pickle.loads(message):
+                reply = getattr(self, name)(*arguments)
+        return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
+
+    def fetch(self, samples: Indices) -> Matrix:
+        return self.points.X[samples // self.count]
+
+    def begin(
+        self, variables: Indices, vectors: dict[str, Any], coef: Floats, values: Floats
+    ) -> None:
+        """Take on a problem's variables at these rows."""
+        vectors["sample"] //= self.count
+        problem = DualProblem.trusted(self.points, Model(), **vectors)
+        self.gradient = _Own(problem, np.zeros(len(coef)), np.float64, cache_size=0)
+        self.gradient.coef, self.gradient.values = coef, values
+        self.variables, self.labels = variables, list[int]()  # a label for each part set aside
+
+    def _own(self, variables: Indices) -> tuple[Indices, Any]:
+        """The shard's own numbers for those of the variables that it has, and which they are."""
+        places = self.variables.searchsorted(variables)
+        mine = self.variables.take(places, mode="clip") == variables
+        return places[mine], mine
+
+    def offer(self, last: Indices, held: Indices, size: int, with_quadratic: bool) -> Offer:
+        """`held` are the rows that the client has already."""
+        gradient, sample = self.gradient, self.gradient.signed.sample
+        block, _, free = gradient.select(self._own(last)[0], size)
+        rows = sample[block.variables]
+        wanted = np.zeros(self.points.count, np.bool_)
+        wanted[rows] = True
+        wanted[held[held % self.count == self.index] // self.count] = False
+        new = wanted.nonzero()[0]
+        return Offer(
+            self.variables[block.variables],
+            gradient.values[rows],
+            new * self.count + self.index,
+            self.points.X[new],
+            free,
+            gradient.n_rows,
+            gradient.n_active,
+            self.labels,
+            float(gradient.coef @ gradient.values[sample]) if with_quadratic else 0.0,
+        )
+
+    def assign(self, variables: Indices, coef: Floats) -> None:
+        own, mine = self._own(variables)
+        self.gradient.coef[own] = coef[mine]
+
+    def add(self, X: Matrix, weights: dict[int, Floats], dtype: Any) -> int:
+        """Add K(rows, X) @ weights in each of the places. Returns the number of kernel values."""
+        sources, evaluations = self.points.like(X), 0
+        for place, weight in weights.items():
+            rows, values = self._place(place)
+            moved = weight.nonzero()[0]
+            each = max(1, len(moved)) * products.cycles(self.points, dtype)
+            step = products.padded(int(1 + _CHECK_CYCLES * self.task.threads / each))
+            for first in range(0, len(rows), step):
+                self.task.check()
+                part = rows if len(rows) <= step else rows[first : first + step]
+                values[part] += products.product(
+                    self.points, part, sources, moved, weight[moved], dtype
+                )
+            evaluations += len(rows) * len(moved)
+        return evaluations
+
+    def _place(self, place: int) -> tuple[Indices, Floats]:
+        if place == SUMS:
+            return self.summed, self.sums
+        gradient = self.gradient
+        rows = {label: part[0] for label, part in zip(self.labels, gradient.aside, strict=True)}
+        rows[ACTIVE] = gradient.rows
+        return rows.get(place, gradient.rows[:0]), gradient.values
+
+    def open_sums(self, samples: Indices) -> None:
+        self.summed, self.sums = samples // self.count, np.zeros(self.points.count)
+
+    def close_sums(self) -> Floats:
+        return self.sums[self.summed]
+
+    def values(self) -> Floats:
+        return self.gradient.values
+
+    def correct(self, values: Floats) -> None:
+        self.gradient.correct(values)
+
+    def clear(self) -> None:
+        """The active rows' values are about to be summed anew."""
+        self.gradient.values[self.gradient.rows] = 0.0
+
+    def shrink(self, label: int, offsets: Floats, block: Indices) -> None:
+        self.gradient.shrink_around(offsets, self._own(block)[0])
+        if len(self.gradient.aside) > len(self.labels):
+            self.labels.append(label)
+
+    def stagger(self, labels: list[int]) -> None:
+        self.gradient.stagger(len(labels) + 1)
+        self.labels = labels
+
+    def admit(self) -> None:
+        self.gradient.admit()
+        del self.labels[0]
+
+    def restore(self) -> None:
+        self.gradient.restore()
+        self.labels = []

@@ -1,0 +1,157 @@
+"""The shards of one X: placing them on the workers, and talking to them."""
+
+import asyncio
+import pickle
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.backends.dask.shard import SUMS, Shard
+from qpsvm.cluster.client import workers_of
+from qpsvm.cluster.rows import DaskRows, RemoteRows, stacked
+from qpsvm.kernels.points import Points
+
+_LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
+_BATCH_VALUES = 2**19  # many rows travel in batches of 4 MB, so that no worker holds them all
+_LEAST_BATCH = 256  # rows; with fewer, a pass over a shard costs more than its kernel values
+
+
+class WorkerLostError(Exception):
+    """A shard is gone, with its worker."""
+
+
+class Team(RemoteRows):
+    """Rows dealt out in turn, so that shards stay alike however X is sorted and rows are set aside.
+
+    Shards are actors, since a round trip costs a quarter of what a task's does. `tell` only notes
+    a call; it travels with the next `ask`.
+    """
+
+    def __init__(self, client: Any, points: Points) -> None:
+        self.client, self.shape = client, points.X.shape
+        self.workers = sorted(workers_of(client))[: points.count]
+        self.count = len(self.workers)
+        self.futures: list[Any] = []
+        self.actors: list[Any] = []
+        self.told: list[tuple[Any, ...]] = []
+        self.batch = max(_LEAST_BATCH, _BATCH_VALUES // points.width)
+        self.trips = self.traffic = 0  # the traffic is in bytes, both ways
+        try:
+            self._place(points)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, Exception) and self._has_lost_worker():
+                raise WorkerLostError from error
+            raise
+
+    def _place(self, points: Points) -> None:
+        from distributed import wait
+
+        client, X, name = self.client, points.X, uuid.uuid4().hex
+        sent: list[Any] = []
+        try:
+            if isinstance(X, DaskRows):  # in one graph, so that each block is computed once
+                sent = client.compute([piece for hand in X.dealt(self.count) for piece in hand])
+            else:
+                for s, worker in enumerate(self.workers):
+                    sent += client.scatter([X[s :: self.count].copy()], [worker], hash=False)
+            each = len(sent) // self.count
+            for s, worker in enumerate(self.workers):
+                make = partial(Shard, points.kernel, points.centre, s, self.count)
+                options = {"key": f"qpsvm-shard-{name}-{s}", "workers": [worker], "actor": True}
+                self.futures.append(client.submit(make, sent[s * each : (s + 1) * each], **options))
+            while not all(future.done() for future in self.futures):
+                with suppress(TimeoutError):
+                    wait(self.futures, timeout=_LOOK_SECONDS)
+                if self._has_lost_worker():
+                    raise WorkerLostError
+            self.actors = client.gather(self.futures)
+        finally:
+            for future in sent:
+                future.release()
+
+    def _has_lost_worker(self) -> bool:
+        return not set(self.workers) <= set(self.client.nthreads())
+
+    def close(self) -> None:
+        """Free the shards, and stop what they are doing."""
+        self.client.cancel(self.futures)
+        self.actors = []
+
+    def tell(self, *call: Any) -> None:
+        """Have every shard make this call: the name of a method of `Shard`, and its arguments."""
+        self.told.append(call)
+
+    def ask(self, *call: Any) -> list[Any]:
+        """Every shard's answer to the same call."""
+        return self._exchange([self._message(call)] * self.count)
+
+    def ask_each(self, name: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Every shard's answer to arguments of its own."""
+        return self._exchange([self._message((name, *own)) for own in arguments])
+
+    def _message(self, call: tuple[Any, ...]) -> bytes:
+        # One string of bytes passes through Dask several times faster than many small arrays do.
+        return pickle.dumps([*self.told, call], pickle.HIGHEST_PROTOCOL)
+
+    def _exchange(self, messages: list[bytes]) -> list[Any]:
+        self.told = []
+        replies = self.client.sync(self._replies, messages)
+        self.trips += 1
+        self.traffic += sum(map(len, messages)) + sum(map(len, replies))
+        return [pickle.loads(reply) for reply in replies]
+
+    async def _replies(self, messages: list[bytes]) -> list[bytes]:
+        self._check()
+        calls = [actor.run(message) for actor, message in zip(self.actors, messages, strict=True)]
+        replies = asyncio.gather(*calls, return_exceptions=True)
+        try:
+            while not (await asyncio.wait([replies], timeout=_LOOK_SECONDS))[0]:
+                self._check()  # a call to a dead actor waits for ever
+        finally:
+            replies.cancel()
+        for reply in replies.result():
+            if isinstance(reply, OSError):
+                raise WorkerLostError from reply
+            if isinstance(reply, BaseException):
+                self._check()
+                raise reply
+        return replies.result()
+
+    def _check(self) -> None:
+        if any(future.status != "finished" for future in self.futures):
+            raise WorkerLostError
+
+    def homes(self, samples: Indices) -> list[Indices]:
+        """For each shard, the positions in `samples` of its own."""
+        shard = samples % self.count
+        order = np.argsort(shard, kind="stable")
+        return np.split(order, np.bincount(shard, minlength=self.count).cumsum()[:-1])
+
+    def __getitem__(self, rows: Indices) -> Matrix:
+        homes = self.homes(rows)
+        parts = self.ask_each("fetch", [(rows[home],) for home in homes])
+        return stacked(parts)[np.argsort(np.concatenate(homes))]
+
+    def add(self, sources: Indices, weights: dict[int, Floats], dtype: Any) -> int:
+        """`Shard.add` for any number of sources."""
+        evaluations = 0
+        for first in range(0, len(sources), self.batch):
+            part = slice(first, first + self.batch)
+            own = {place: weight[part] for place, weight in weights.items()}
+            evaluations += sum(self.ask("add", self[sources[part]], own, dtype))
+        return evaluations
+
+    def product(
+        self, points: Points, rows: Indices, sources: Indices, weights: Floats, dtype: Any
+    ) -> Floats:
+        homes, sums = self.homes(rows), np.empty(len(rows))
+        self.ask_each("open_sums", [(rows[home],) for home in homes])
+        self.add(sources, {SUMS: weights}, dtype)
+        sums[np.concatenate(homes)] = np.concatenate(self.ask("close_sums"))
+        return sums
