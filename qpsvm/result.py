@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ import numpy as np
 from qpsvm import display
 from qpsvm.arrays import Floats, Indices, Matrix, as_matrix
 from qpsvm.certificate import Assessment, Certificate
+from qpsvm.cluster.prediction import by_blocks
+from qpsvm.cluster.rows import is_dask_array
 from qpsvm.errors import InputError
 from qpsvm.expansion import Expansion
 from qpsvm.kernels import Linear, Precomputed
-from qpsvm.models import Recovery
+from qpsvm.models import Model, Recovery
 from qpsvm.problem import DualProblem
 from qpsvm.status import Status
 from qpsvm.table import point_table
@@ -180,22 +182,15 @@ class Result:
 
     def decision_function(self, X: Any) -> Floats:
         """f at each row of X. With a precomputed kernel, X has a column per training row."""
-        return self.expansion(self._checked(X))[:, 0]
+        return self._at(X, None)
 
     def predict(self, X: Any) -> Any:
         """The caller's own labels; f for a regression; +1 inside and −1 outside for outliers."""
-        model = self.problem.model
-        f = self.expansion(self._checked(X), signs_only=model.task != "regression")
-        return model.predict(f[:, 0])
+        return self._at(X, self.problem.model)
 
-    def _checked(self, X: Any) -> Matrix:
-        X = as_matrix(X)
-        if X.shape[1] != (width := self.problem.X.shape[1]):
-            each = "training row" if isinstance(self.problem.kernel, Precomputed) else "feature"
-            raise InputError(
-                f"X must have shape {(X.shape[0], width)}, a column per {each}, not {X.shape}."
-            )
-        return X
+    def _at(self, X: Any, model: Model | None) -> Any:
+        evaluate = partial(_evaluate, self.expansion, self.problem.X.shape[1], model)
+        return by_blocks(evaluate, X) if is_dask_array(X) else evaluate(X)
 
     def table(self) -> Any:
         """A DataFrame with a row per point: α, β, ξ, d·f(x), its role and its KKT condition."""
@@ -227,3 +222,16 @@ class Result:
 
     def _repr_markdown_(self) -> str:
         return display.of_result(self)
+
+
+def _evaluate(expansion: Expansion, width: int, model: Model | None, X: Any) -> Any:
+    """f at new rows, or what `model` predicts from it. Dask sends this without the training set."""
+    X = as_matrix(X)
+    if X.shape[1] != width:
+        each = "training row" if isinstance(expansion.kernel, Precomputed) else "feature"
+        raise InputError(
+            f"X must have shape {(X.shape[0], width)}, a column per {each}, not {X.shape}."
+        )
+    if model is None:
+        return expansion(X)[:, 0]
+    return model.predict(expansion(X, signs_only=model.task != "regression")[:, 0])

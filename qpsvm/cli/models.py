@@ -1,6 +1,8 @@
 """From options to an estimator, and from an estimator to a model file."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from qpsvm.cli.inputs import TrainingData
 from qpsvm.cli.options import Family, KernelName, ModelFormat, ModelName
+from qpsvm.cluster.client import connect
 from qpsvm.errors import InputError
 from qpsvm.estimators import BY_NAME
 from qpsvm.io.model_files import save
@@ -58,6 +61,19 @@ def estimator_for(settings: Family, **others: Any) -> Any:
     for name in given:
         check_takes(settings, name)
     return BY_NAME[ESTIMATORS[model]](kernel=kernel.value, **given, **others)
+
+
+@contextmanager
+def on_cluster(estimator: Any, scheduler: str | None) -> Iterator[None]:
+    """Fit on the scheduler's workers, if there is one."""
+    if scheduler is None:
+        yield
+        return
+    if estimator.backend not in ("auto", "dask"):
+        raise InputError(f"--scheduler uses the backend dask, not {estimator.backend}.")
+    with connect(scheduler):
+        estimator.backend = "dask"
+        yield
 
 
 def in_units_of_target(estimator: Any, settings: Family, data: TrainingData) -> None:

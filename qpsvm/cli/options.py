@@ -159,6 +159,11 @@ class Solver:
     n_jobs: Annotated[int | None, Option("--jobs", min=1, help="Threads.  [default: all]")] = None
 
 
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster of this scheduler.")
+]
+
+
 class ModelFormat(StrEnum):
     QPSVM = "qpsvm"
     LIBSVM = "libsvm"

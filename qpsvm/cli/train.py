@@ -18,6 +18,7 @@ def train(
     *,
     settings: options.Settings,
     solver: options.Solver,
+    scheduler: options.Scheduler = None,
     format: options.Format = options.ModelFormat.QPSVM,
     as_json: options.Json = False,
     columns: options.Columns,
@@ -41,9 +42,10 @@ def train(
     models.in_units_of_target(estimator, settings, data)
     if not as_json:
         show(data.lines())
-    began = time.perf_counter()
-    estimator.set_params(verbose=models.shows_progress()).fit(data.X, data.y)
-    seconds = time.perf_counter() - began
+    with models.on_cluster(estimator, scheduler):
+        began = time.perf_counter()
+        estimator.set_params(verbose=models.shows_progress()).fit(data.X, data.y)
+        seconds = time.perf_counter() - began
     models.write_model(estimator.set_params(verbose=False), data, output, format)
     scores, text = _training_scores(estimator, data)
     if as_json:

@@ -34,6 +34,7 @@ def tune(
     ] = None,
     family: options.Family,
     solver: options.Solver,
+    scheduler: options.Scheduler = None,
     format: options.Format = options.ModelFormat.QPSVM,
     as_json: options.Json = False,
     columns: options.Columns,
@@ -64,7 +65,8 @@ def tune(
     if not as_json:
         show(data.lines())
     grid = search.complete_grid(given, family, estimator, data)
-    found = search.run(estimator, grid, data, search.split(data, folds, seed), scoring)
+    with models.on_cluster(estimator, scheduler):
+        found = search.run(estimator, grid, data, search.split(data, folds, seed), scoring)
     written = {}
     if output:
         models.write_model(found.estimator, data, output, format)

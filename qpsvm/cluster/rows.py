@@ -96,7 +96,9 @@ class DaskRows(RemoteRows):
     def dealt(self, hands: int) -> list[list[Any]]:
         """For each h, the pieces of X[h::hands]."""
         places = list(zip(self.blocks, self.starts.tolist(), strict=False))
-        return [[X[(h - first) % hands :: hands].copy() for X, first in places] for h in range(hands)]
+        return [
+            [X[(h - first) % hands :: hands].copy() for X, first in places] for h in range(hands)
+        ]
 
     def __getitem__(self, rows: Indices) -> Matrix:
         from dask import compute

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from qpsvm.arrays import Floats
+from qpsvm.cluster.prediction import blockwise
 from qpsvm.errors import InputError
 from qpsvm.estimators import inputs
 from qpsvm.estimators.base import BaseSVM
@@ -78,6 +79,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         state = 0 if self.random_state is None else self.random_state  # the same on every run
         return int(check_random_state(state).randint(2**31 - 1))
 
+    @blockwise
     def decision_function(self, X: Any) -> Floats:
         """For two classes f, positive for `classes_[1]`. For more, a column per class or pair."""
         k = len(self._model.classes)
@@ -87,6 +89,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             return self._from_pairs(X, lambda f: f)
         return self._from_pairs(X, lambda f: class_scores(f, k))
 
+    @blockwise
     def predict(self, X: Any) -> Any:
         """The class that wins most pairs."""
         fitted = self._model
@@ -112,6 +115,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return super().score(X, y, sample_weight)
 
     @available_if(_wants_probabilities)
+    @blockwise
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. It needs a fit with `probability=True`."""
         fitted = self._model

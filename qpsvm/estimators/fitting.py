@@ -11,6 +11,8 @@ import numpy as np
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends import Callback, Progress, as_backend, name_of
 from qpsvm.backends.smo import SMO
+from qpsvm.cluster.rows import DaskRows
+from qpsvm.cluster.tasks import spread, spreads
 from qpsvm.errors import QpsvmError
 from qpsvm.estimators import small_pairs
 from qpsvm.estimators.fitted import Fitted
@@ -56,18 +58,17 @@ def _solve_pairs(job: "Job", advance: Callable[..., None]) -> list[Solution]:
     pending = [index for index, solution in enumerate(solutions) if solution is None]
 
     def solve_pair(index: int) -> None:
-        try:
-            solutions[index] = job.solution(index)
-        except QpsvmError as error:
-            error.add_note(
-                "This was for the classes {!r} and {!r}.".format(*plan.labels(index) or ())
-            )
-            raise
+        solutions[index] = job.pair(index)
         advance()
 
-    if len(pending) > 1 and _side_by_side(job.estimator.backend, plan):
-        sizes = np.bincount(plan.y)[plan.pairs,].sum(axis=1)
-        run_all(solve_pair, sorted(pending, key=lambda i: -sizes[i]))  # so the threads end together
+    sizes = np.bincount(plan.y)[plan.pairs,].sum(axis=1)
+    largest_first = sorted(pending, key=lambda i: -sizes[i])  # so that all workers end together
+    if spreads(job.estimator.backend, plan.X):
+        found = spread(Job.pair, job, largest_first, lambda _: advance())
+        for index, solution in zip(largest_first, found, strict=True):
+            solutions[index] = solution
+    elif len(pending) > 1 and _side_by_side(job.estimator.backend, plan):
+        run_all(solve_pair, largest_first)
     else:
         for index in pending:
             solve_pair(index)
@@ -85,6 +86,7 @@ def _solved_together(job: "Job", advance: Callable[..., None]) -> list[Any]:
         and job.seed is None
         and getattr(plan.formulation, "func", None) is svc_problem
         and not (isinstance(C, float) and math.isinf(C))
+        and not isinstance(plan.X, DaskRows)
         and small_pairs.suits(plan, estimator.cache_size)
     ):
         return [None] * len(plan)
@@ -97,6 +99,7 @@ def _side_by_side(backend: Any, plan: Plan) -> bool:
     return (
         (backend if isinstance(backend, str) else name_of(backend)) in _SIDE_BY_SIDE
         and not isinstance(plan.kernel, Custom)
+        and not isinstance(plan.X, DaskRows)
         and 2 * len(plan.y) / len(plan.classes) >= _THREADED_ROWS
         and 2 * len(plan) > thread_count()
     )
@@ -109,7 +112,9 @@ def _with_cache(backend: Any, problem: DualProblem, megabytes: float) -> tuple[A
     ):
         return backend, ""
     solver, reason = choose_backend(problem) if backend == "auto" else (as_backend(backend), "")
-    return (replace(solver, cache_size=megabytes), reason) if type(solver) is SMO else (backend, "")
+    if isinstance(solver, SMO):
+        return replace(solver, cache_size=megabytes), reason
+    return backend, ""
 
 
 class Job:
@@ -127,10 +132,28 @@ class Job:
         self.last_coef = last.coef.tocsc() if last is not None and alike else None
         self.seed = estimator._probability_seed()
 
+    def __getstate__(self) -> tuple[dict[str, Any], float]:
+        return vars(self), time.perf_counter()
+
+    def __setstate__(self, state: tuple[dict[str, Any], float]) -> None:
+        """A worker's clock has another zero."""
+        vars(self).update(state[0])
+        if self.deadline is not None:
+            self.deadline += time.perf_counter() - state[1]
+
     def solution(self, index: int, progress: Callback | None = None) -> Solution:
         """Build, solve and summarise one problem."""
         problem = self.plan.problem(index)
         return self.summarise(index, self.solve(problem, self._start(index, problem), progress))
+
+    def pair(self, index: int) -> Solution:
+        """`solution`, with the two classes named in any error."""
+        try:
+            return self.solution(index)
+        except QpsvmError as error:
+            labels = self.plan.labels(index) or ()
+            error.add_note("This was for the classes {!r} and {!r}.".format(*labels))
+            raise
 
     def summarise(self, index: int, result: Result) -> Solution:
         """What the estimator keeps of a problem's result, with its probabilities if it has any."""

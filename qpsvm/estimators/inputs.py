@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from qpsvm.arrays import Floats, Matrix, as_matrix, as_number
+from qpsvm.cluster.rows import DaskRows, as_rows, is_dask_array
 from qpsvm.errors import InputError
 from qpsvm.kernels import RBF, Kernel, Polynomial, Sigmoid, as_kernel
 from qpsvm.targets import as_column, encode
@@ -24,8 +25,8 @@ _CONSTANT = 1e-14  # a standard deviation under this share of the mean is roundi
 
 def training_rows(estimator: Any, X: Any) -> tuple[Matrix, Any]:
     """X as a `Matrix`, and the names of its columns if it has any."""
-    if _is_plain(X):
-        return as_matrix(X), None
+    if _is_plain(X) or is_dask_array(X):
+        return as_rows(X), None
     scratch = copy.copy(estimator)  # validation writes to the estimator, and the fit may yet fail
     return _validated(scratch, X, reset=True), getattr(scratch, "feature_names_in_", None)
 
@@ -93,8 +94,21 @@ def kernel_of(estimator: Any, X: Matrix, weights: Floats) -> Kernel:
 
 def variance(X: Matrix, weights: Floats) -> float:
     """Of all entries of X, with each row counted as often as its weight says."""
+    if isinstance(X, DaskRows):  # that within the blocks, and that between them
+        counts, means, totals = np.transpose(X.map(_moments, weights))
+        mean = np.average(means, weights=counts)
+        total = np.average(totals + (means - mean) ** 2, weights=counts)
+    else:
+        _, mean, total = _moments(X, weights)
+    if not np.isfinite(total):
+        raise InputError('The variance of X overflows, so gamma="scale" fails. Scale the features.')
+    return float(total) if total**0.5 > _CONSTANT * abs(mean) else 0.0
+
+
+def _moments(X: Matrix, weights: Floats) -> tuple[float, float, float]:
+    """The rows' weight, and the mean and the variance of their entries."""
     n, width = X.shape
-    shares = weights / (weights.sum() * width)
+    shares = weights / (weights.sum() * width or 1.0)
     with np.errstate(over="ignore", invalid="ignore"):
         if sp.issparse(X):
             stored = np.diff(X.indptr)
@@ -109,6 +123,4 @@ def variance(X: Matrix, weights: Floats) -> float:
             for first in range(0, n, step):
                 strip = X[first : first + step] - mean
                 total += np.einsum("ij,ij->i", strip, strip) @ shares[first : first + step]
-    if not np.isfinite(total):
-        raise InputError('The variance of X overflows, so gamma="scale" fails. Scale the features.')
-    return float(total) if total**0.5 > _CONSTANT * abs(mean) else 0.0
+    return weights.sum(), mean, total

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from qpsvm.arrays import Floats
+from qpsvm.cluster.prediction import blockwise
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.estimators.fitted import Fitted
 from qpsvm.formulations import one_class_problem, svdd_problem
@@ -25,14 +26,17 @@ class BaseDetector(OutlierMixin, BaseSVM):
         """Solve and certify. y is ignored."""
         return super().fit(X, None, sample_weight)
 
+    @blockwise
     def decision_function(self, X: Any) -> Floats:
         """Positive inside, negative outside."""
         return self._values(X)
 
+    @blockwise
     def score_samples(self, X: Any) -> Floats:
         """`decision_function` + `offset_`: the lower, the more unusual."""
         return self._values(X) + self.offset_
 
+    @blockwise
     def predict(self, X: Any) -> Any:
         """+1 inside, −1 outside."""
         return np.where(self._values(X, signs_only=True) >= 0, 1, -1)

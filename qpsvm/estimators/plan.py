@@ -10,6 +10,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.certificate import Certificate
+from qpsvm.cluster.rows import DaskRows
 from qpsvm.kernels import Kernel, Precomputed
 from qpsvm.problem import DualProblem
 from qpsvm.result import Result
@@ -85,7 +86,10 @@ class Plan:
         X, y, own = self.X, self.y, self.weights
         if len(self) > 1:
             rows = self.rows(index)
-            X = X[np.ix_(rows, rows)] if isinstance(self.kernel, Precomputed) else X[rows]
+            if isinstance(X, DaskRows):
+                X = X.subset(rows)
+            else:
+                X = X[np.ix_(rows, rows)] if isinstance(self.kernel, Precomputed) else X[rows]
             y, own = y[rows], own[rows]
         data = (X,) if y is None else (X, y)
         return self.formulation(

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from qpsvm.arrays import Floats
+from qpsvm.cluster.prediction import blockwise
 from qpsvm.estimators import inputs
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.formulations import ls_svm_problem, nu_svr_problem, svr_problem
@@ -25,6 +26,7 @@ class BaseRegressor(RegressorMixin, BaseSVM):
         n = len(weights)
         return {"y": as_targets(inputs.column(self, y, n), n), "weights": weights}
 
+    @blockwise
     def predict(self, X: Any) -> Floats:
         """f at each row of X."""
         return self._values(X)

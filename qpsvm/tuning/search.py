@@ -1,9 +1,12 @@
 """A grid search with the interface of scikit-learn's, whose fits share their work."""
 
 import inspect
+import math
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +18,8 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
+from qpsvm.cluster.rows import is_dask_array
+from qpsvm.cluster.tasks import slots, spread, spreads
 from qpsvm.errors import InputError
 from qpsvm.estimators.base import BaseSVM
 from qpsvm.parallel import run_all, thread_count, threads
@@ -158,10 +163,27 @@ def _run(data: Data, families: list[Family], advance: Callable[..., None]) -> li
         return evaluate(data, family.estimator, family.Cs, advance)
 
     svms = [_svm(family.estimator) for family in families]
+    if all(spreads(svm.backend, data.X) for svm in svms):
+        return _on_workers(data, families, advance)
     safe = all(svm.backend in ("auto", "smo") and not callable(svm.kernel) for svm in svms)
-    if safe and len(families) >= thread_count():
+    if safe and len(families) >= thread_count() and not is_dask_array(data.X):
         return run_all(one, families)
     return [one(family) for family in families]
+
+
+def _on_workers(data: Data, families: list[Family], advance: Callable[..., None]) -> list[Any]:
+    """A task for each family. Its folds part company only where workers would be idle."""
+    parts = min(len(data.splits), math.ceil(slots() / len(families)))
+    runs = np.array_split(np.arange(len(data.splits)), parts)
+    items = [(family, folds) for family in families for folds in runs]
+    found = spread(_some_folds, data, items, lambda item: advance(len(item[0].Cs) * len(item[1])))
+    return [list(chain(*found[i : i + parts])) for i in range(0, len(found), parts)]
+
+
+def _some_folds(data: Data, item: tuple[Family, Any]) -> Any:
+    family, folds = item
+    splits = [data.splits[fold] for fold in folds]
+    return evaluate(replace(data, splits=splits), family.estimator, family.Cs)
 
 
 def _families(estimator: Any, candidates: list[dict[str, Any]]) -> list[Family]:

@@ -97,6 +97,9 @@ def _on(team: Team, problem: DualProblem) -> DualProblem:
     """The same problem with the team for its X, so that the certificate's work is sharded too."""
     moved: Any = copy.copy(problem)
     points = problem.points
-    moved.X, moved.points = team, RemotePoints(points.kernel, team, points.centre, Survey.of(points))
+    moved.X, moved.points = (
+        team,
+        RemotePoints(points.kernel, team, points.centre, Survey.of(points)),
+    )
     moved.points.memo = points.memo
     return moved

@@ -54,9 +54,12 @@ class Shard:
 
     def run(self, message: bytes) -> bytes:
         """Make each call in the message, and return what the last one returns."""
-        with threads(self.task.threads), serial_blas():
-            for name, *arguments in pickle.loads(message):
-                reply = getattr(self, name)(*arguments)
+        try:
+            with threads(self.task.threads), serial_blas():
+                for name, *arguments in pickle.loads(message):
+                    reply = getattr(self, name)(*arguments)
+        except OSError as error:  # from a user's kernel; raised, it would look like a lost worker
+            reply = error
         return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
 
     def fetch(self, samples: Indices) -> Matrix:

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 import uuid
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -41,6 +42,8 @@ class Team(RemoteRows):
         self.told: list[tuple[Any, ...]] = []
         self.batch = max(_LEAST_BATCH, _BATCH_VALUES // points.width)
         self.trips = self.traffic = 0  # the traffic is in bytes, both ways
+        # A path keeps its team from solve to solve, and drops it at the end.
+        weakref.finalize(self, client.loop.add_callback, client.cancel, self.futures).atexit = False
         try:
             self._place(points)
         except BaseException as error:
@@ -104,7 +107,11 @@ class Team(RemoteRows):
         replies = self.client.sync(self._replies, messages)
         self.trips += 1
         self.traffic += sum(map(len, messages)) + sum(map(len, replies))
-        return [pickle.loads(reply) for reply in replies]
+        answers = [pickle.loads(reply) for reply in replies]
+        for answer in answers:
+            if isinstance(answer, OSError):
+                raise answer
+        return answers
 
     async def _replies(self, messages: list[bytes]) -> list[bytes]:
         self._check()

@@ -1,0 +1,49 @@
+import time
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+
+@pytest.fixture(scope="package")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=120)
+        yield client
+
+
+@pytest.fixture
+def left_over(client):
+    """What the cluster holds or runs, once it has had time to let go."""
+
+    def state(dask_worker):
+        return [*dask_worker.state.tasks, *dask_worker.active_threads.values()]
+
+    def left_over():
+        for _ in range(300):
+            if not (left := [key for keys in client.run(state).values() for key in keys]):
+                break
+            time.sleep(0.05)
+        return left
+
+    return left_over
+
+
+@pytest.fixture
+def rings():
+    """`rings(n, k)`: rows in three features, in k overlapping classes by their radius."""
+
+    def rings(n, k=2):
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(n, 3))
+        radius = np.linalg.norm(X, axis=1) + 0.2 * rng.normal(size=n)
+        return X, np.searchsorted(np.quantile(radius, np.arange(1, k) / k), radius)
+
+    return rings

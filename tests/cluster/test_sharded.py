@@ -1,0 +1,159 @@
+"""One fit on sharded rows, against the same fit on one machine."""
+
+import math
+
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import qpsvm
+from qpsvm.backends.dask.team import Team
+
+KERNEL = qpsvm.RBF(0.5)
+BUILDERS = {
+    "svc": lambda X, y, t: qpsvm.svc_problem(X, y, KERNEL, 5, sample_weight=np.arange(len(y)) % 3),
+    "nu_svc": lambda X, y, t: qpsvm.nu_svc_problem(X, y, KERNEL, 0.4),
+    "svr": lambda X, y, t: qpsvm.svr_problem(X, t, KERNEL),
+    "nu_svr": lambda X, y, t: qpsvm.nu_svr_problem(X, t, KERNEL),
+    "one_class": lambda X, y, t: qpsvm.one_class_problem(X, KERNEL, 0.2),
+    "svdd": lambda X, y, t: qpsvm.svdd_problem(X, qpsvm.Polynomial(2), 0.2),
+    "ls_svm": lambda X, y, t: qpsvm.ls_svm_problem(X, y, KERNEL, 0.1),
+    "linear": lambda X, y, t: qpsvm.svc_problem(X + 1e4, t > 0, "linear"),
+    "callable": lambda X, y, t: qpsvm.svc_problem(X, y, lambda A, B: (A @ B.T + 1) ** 2, 0.1),
+}
+
+
+def uneven(X):
+    return da.from_array(X, chunks=((1, 0, len(X) - 205, 204), (2, X.shape[1] - 2)))
+
+
+def assert_is_the_optimum(result, problem, tol=1e-3):
+    """`problem` is held on this machine, where it is judged and solved again."""
+    assert result.status == "optimal"
+    found = qpsvm.certify(problem, result.alpha)
+    assert found.kkt_violation <= tol
+    assert result.certificate.kkt_violation == pytest.approx(found.kkt_violation, abs=1e-9)
+    local = qpsvm.solve(problem, tol=tol)
+    assert found.dual_objective == pytest.approx(local.certificate.dual_objective, rel=1e-4)
+    new = problem.X[:50]
+    assert result.decision_function(new) == pytest.approx(local.decision_function(new), abs=0.02)
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_every_model_on_uneven_chunks(client, left_over, rings, name):
+    X, y = rings(901)
+    targets = np.sin(X[:, 0]) + X[:, 1] + 0.2 * y
+    result = qpsvm.solve(BUILDERS[name](uneven(X), y, targets), "dask")
+    assert result.counters["workers"] == 2
+    assert_is_the_optimum(result, BUILDERS[name](X, y, targets))
+    assert not left_over()
+
+
+def test_shards_of_one_class_each(client, rings):
+    X, y = rings(1200)
+    alternating = np.argsort(y, kind="stable").reshape(2, -1).T.ravel()
+    X, y = X[alternating], y[alternating]
+    assert not y[::2].any()
+    assert y[1::2].all()
+    for problem in qpsvm.svc_problem(X, y, KERNEL), qpsvm.nu_svc_problem(X, y, KERNEL):
+        assert_is_the_optimum(qpsvm.solve(problem, "dask"), problem)
+
+
+def test_fewer_rows_than_workers_and_the_textbook_answer(client, blobs):
+    assert qpsvm.solve(qpsvm.one_class_problem([[1.0]], nu=1), "dask").alpha == [1]
+    result = qpsvm.solve(qpsvm.svc_problem(*blobs), "dask", 1e-6)
+    assert [*result.w, result.b] == pytest.approx([1.113, 1.157, 0.156], abs=1e-3)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_a_fit_large_enough_to_stagger_and_shrink(client, rings, tol):
+    problem = qpsvm.svc_problem(*rings(9000), KERNEL)
+    seen = []
+    result = qpsvm.solve(problem, "dask", tol, progress=seen.append)
+    assert_is_the_optimum(result, problem, tol)
+    assert seen[-1].dual_objective == pytest.approx(result.certificate.dual_objective, rel=1e-4)
+
+
+def test_sparse_rows_and_sparse_chunks(client, rings):
+    X, y = rings(700)
+    X = np.hstack([X * (np.abs(X) > 0.5), np.zeros((700, 20))])
+    problem = qpsvm.svc_problem(sp.csr_matrix(X), y, KERNEL)
+    assert_is_the_optimum(qpsvm.solve(problem, "dask"), problem)
+    chunks = da.from_array(X, chunks=(300, -1)).map_blocks(sp.csr_matrix)
+    result = qpsvm.solve(qpsvm.svc_problem(chunks, y, KERNEL), "dask")
+    assert_is_the_optimum(result, problem)
+    assert sp.issparse(result.support_vectors)
+
+
+def test_traffic_of_a_round_does_not_grow_with_n(client, rings, monkeypatch):
+    """And a round is one trip, and a worker holds its share of the rows."""
+    ask, sizes, held = Team.ask, [], []
+
+    def measured(team, name, *arguments):
+        before = team.traffic
+        replies = ask(team, name, *arguments)
+        if name == "offer":
+            sizes.append((team.traffic - before) / sum(len(reply.variables) for reply in replies))
+            held.append(client.run(rows_held) if len(sizes) == 1 else held[-1])
+        return replies
+
+    def rows_held(dask_worker):
+        return [actor.points.count for actor in dask_worker.state.actors.values()]
+
+    monkeypatch.setattr(Team, "ask", measured)
+    for n in 2000, 200_000:
+        sizes.clear()
+        result = qpsvm.solve(qpsvm.svc_problem(*rings(n), KERNEL), "dask", max_iter=300)
+        assert (result.status, result.iterations) == ("max_iter", 300)
+        assert list(held[-1].values()) == [[n // 2]] * 2
+        assert max(sizes) < 300  # bytes for each variable of the block
+
+
+def test_a_problem_on_a_dask_array_is_certified_and_evaluated_afterwards(client, rings):
+    X, y = rings(600)
+    filtered = uneven(X)[uneven(X)[:, 0] < 1]  # the sizes of its chunks are unknown
+    X, y = X[X[:, 0] < 1], y[X[:, 0] < 1]
+    problem = qpsvm.svc_problem(filtered, da.from_array(y, chunks=100), KERNEL)
+    result = qpsvm.solve(problem, "dask")
+    expected = qpsvm.certify(qpsvm.svc_problem(X, y, KERNEL), result.alpha)
+    assert vars(qpsvm.certify(problem, result.alpha)) == pytest.approx(vars(expected), abs=1e-9)
+    assert np.array_equal(result.support_vectors, X[result.support])
+    assert result.training_values == pytest.approx(result.decision_function(X))
+    assert "optimal" in repr(result)
+
+
+def test_a_path_sends_the_data_once(client, left_over, rings, monkeypatch):
+    problem, Cs, placed, place = (
+        qpsvm.svc_problem(*rings(900), KERNEL),
+        [10, 0.1, 1],
+        [],
+        Team._place,
+    )
+    monkeypatch.setattr(Team, "_place", lambda *arguments: placed.append(place(*arguments)))
+    for C, result in zip(Cs, qpsvm.solve_path(problem, Cs, "dask"), strict=True):
+        assert_is_the_optimum(result, qpsvm.svc_problem(*rings(900), KERNEL, C))
+    assert len(placed) == 1
+    assert not left_over()
+
+
+def test_inseparable_classes_are_named(client, left_over, blobs):
+    X, y = blobs
+    with pytest.raises(qpsvm.NoMarginError, match="finite C"):
+        qpsvm.solve(qpsvm.svc_problem(da.from_array(X, chunks=40), y, C=math.inf), "dask")
+    assert not left_over()
+
+
+def test_bad_dask_arrays_are_refused(blobs):
+    X, y = blobs
+    X[57, 1] = np.nan
+    with pytest.raises(qpsvm.InputError, match=r"X\[40:\] has NaN at row 17, column 1"):
+        qpsvm.svc_problem(da.from_array(X, chunks=40), y)
+    with pytest.raises(qpsvm.InputError, match="a row per sample"):
+        qpsvm.svc_problem(da.ones(100), y)
+    with pytest.raises(qpsvm.InputError, match="no rows"):
+        qpsvm.svc_problem(da.ones((0, 2)), [])
+    with pytest.raises(qpsvm.InputError, match="X has 99 rows and y has 100"):
+        qpsvm.svc_problem(da.ones((99, 2)), y)
+    with pytest.raises(qpsvm.InputError, match="precomputed"):
+        qpsvm.svc_problem(da.eye(100), y, "precomputed")
