@@ -189,6 +189,13 @@ class DualProblem:
         part.q += part.d * (values[rows] - part.expand(coef[variables]))[sample]
         return part
 
+    def head(self, count: int) -> "DualProblem":
+        """The same model on the first rows alone."""
+        nothing = np.zeros(max(self.n_variables, self.n_samples))
+        part = self.restricted(np.flatnonzero(self.sample < count), nothing, nothing)
+        part.model = self.model
+        return part
+
     def describe(self) -> str:
         """One line: the model, its parameters, the kernel and the data's size."""
         parameters = "".join(f", {name}={value:g}" for name, value in self.model.parameters.items())

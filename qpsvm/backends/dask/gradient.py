@@ -68,7 +68,7 @@ class ShardedGradient(Gradient):
         self.team.ask_each("begin", shares)
 
     def _use(self, dtype: Any) -> None:
-        self.dtype, self._memory = dtype, np.empty(0, dtype)
+        self.dtype, self._memory, self.memo.block = dtype, np.empty(0, dtype), None
 
     def _add(self, rows: Indices, sources: Indices, change: Floats, busy: Any) -> None:
         """This is for the start, before the shards have their values."""
