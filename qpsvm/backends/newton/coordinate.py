@@ -20,52 +20,84 @@ from qpsvm.problem import Signed
 _PENALTY = 0.05  # ρ over the mean ‖x‖²: with more, every step is shortened; with less, b lags
 _OVERSHOOT = 1.3  # over-relaxation, which saves a third of the sweeps on correlated rows
 _SHRINK = 0.3  # a variable is set aside once a bound holds it by this share of the worst violation
-_RESTORE = 0.02  # all come back when the violation has fallen to this share of the last full one
+_RESTORE = 0.05  # all come back when the violation has fallen to this share of the last full one
 _MOST_SWEEPS = 2000  # about the cost of a finish by conjugate gradients
 _SWEEP_OVERHEAD = 5e3  # Python's time for a sweep, in nonzeros
+# If under a share of the variables have over a share of the worst violation, they get half a sweep
+# to themselves.
+_FEW, _SLOW = 1 / 16, 0.2
 _CALL = 2e7  # nonzeros in one call of compiled code: some 50 ms, so that Ctrl-C is answered
 _REPORT_EVERY = 16  # sweeps; a report costs a pass over all variables
 
 
 def descend(run: Run, coef: Floats, most_visits: float) -> None:
     """Sweep until the run is done, or has visited so many rows. Changes `coef`."""
-    problem, signed, points = run.problem, run.signed, run.problem.points
-    Z = SparseRows.of(points)
-    rho = _PENALTY * run.curvature
-    w = Z.lift(problem.by_sample(coef))
-    b = run.level_offsets() if run.best is None else run.best.offsets.copy()
-    e = np.bincount(signed.group, coef) - signed.totals
-    order, random = np.flatnonzero(signed.lower < signed.upper), np.random.default_rng(0)
-    count, worst, restored, visits = len(order), math.inf, math.inf, 0.0
-    piece = math.ceil(_CALL / (1 + Z.nonzeros))
+    state, model = _State(run, coef), run.problem.model
+    order = np.flatnonzero(run.signed.lower < run.signed.upper)
+    count, worst, restored = len(order), math.inf, math.inf
     for sweep in range(_MOST_SWEEPS):
-        if visits > most_visits or not run.may_step():
+        if state.visits > most_visits or not run.may_step():
             break
-        visits += count + _SWEEP_OVERHEAD / (1 + Z.nonzeros)
-        whole, far, kept, worst = count == len(order), _SHRINK * worst, 0, 0.0
-        random.shuffle(order[:count])
-        for first in range(0, count, piece):
-            checkpoint()
-            span = kept, first, min(first + piece, count)
-            kept, seen = _sweep(
-                Z.parts, points.squared, signed, order, span, coef, w, b, e, rho, far
-            )
-            worst = max(worst, seen)
-        count, worst = kept, max(worst, rho * float(np.abs(e).max()))
-        b += rho * e
-        unit = abs(problem.model.unit(b, w.dot(w) if problem.model.unit_can_vanish else 0.0))
-        if run.progress and sweep % _REPORT_EVERY == 0:
-            run.report(coef, w.dot(w), worst / (unit or 1.0))
-        close = worst <= run.aim * unit / 2
-        if whole:
-            restored = worst
-            if close:
-                run.offer(coef)
-                if run.done:
-                    return
-        elif close or worst <= _RESTORE * restored:
+        whole = count == len(order)
+        _shuffle(order[:count], sweep)
+        violations = state.sweep(order[:count], _SHRINK * worst)
+        count, worst = len(violations), float(violations.max(initial=0.0))
+        # Rows that are nearly equal pass α between them in tiny steps, long after the rest settle.
+        slow = order[:count][violations > _SLOW * worst]
+        if 0 < len(slow) < _FEW * count:
+            state.sweep(np.tile(slow, count // 2 // len(slow)), math.inf)
+        worst = max(worst, state.rho * float(np.abs(state.e).max()))
+        state.b += state.rho * state.e
+
+        reports = run.progress and sweep % _REPORT_EVERY == 0
+        quadratic = state.w.dot(state.w) if reports or model.unit_can_vanish else 0.0
+        violation = 2 * worst / (abs(model.unit(state.b, quadratic)) or 1.0)
+        if reports:
+            run.report(coef, quadratic, violation)
+        restored = worst if whole else restored
+        if close := violation <= run.aim:
+            run.offer(coef)
+            if run.done:
+                return
+        if close or worst <= _RESTORE * restored:
             count = len(order)
     run.offer(coef)
+
+
+class _State:
+    """c, with its w, its residuals e and their multipliers b."""
+
+    def __init__(self, run: Run, coef: Floats) -> None:
+        problem, signed = run.problem, run.signed
+        self.Z = SparseRows.of(problem.points)
+        self.data = self.Z.parts, problem.points.squared, signed
+        self.coef, self.w = coef, self.Z.lift(problem.by_sample(coef))
+        self.e = np.bincount(signed.group, coef) - signed.totals
+        self.b = run.level_offsets() if run.best is None else run.best.offsets.copy()
+        self.rho, self.visits = _PENALTY * run.curvature, 0.0
+
+    def sweep(self, order: Indices, far: float) -> Floats:
+        """Step in each variable. Those not held by more than `far` move to the front of `order`.
+
+        Returns the violations that those had before their steps.
+        """
+        violations, kept, length = np.empty(len(order)), 0, 1 + self.Z.nonzeros
+        self.visits += len(order) + _SWEEP_OVERHEAD / length
+        piece, state = math.ceil(_CALL / length), (self.coef, self.w, self.b, self.e, self.rho)
+        for first in range(0, len(order), piece):
+            checkpoint()
+            kept = _sweep(*self.data, *state, order[: first + piece], first, far, violations, kept)
+        return violations[:kept]
+
+
+@jit
+def _shuffle(order: Indices, seed: int) -> None:
+    """Fisher and Yates, on Knuth's congruential generator. NumPy's takes a tenth of a solve."""
+    state, half = np.uint64(seed), np.uint64(32)
+    for k in range(len(order)):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> half) * np.uint64(k + 1)) >> half
+        order[k], order[other] = order[other], order[k]
 
 
 @jit
@@ -73,34 +105,32 @@ def _sweep(
     parts: Any,
     squared: Floats,
     signed: Signed,
-    order: Indices,
-    span: tuple[int, int, int],
     coef: Floats,
     w: Floats,
     b: Floats,
     e: Floats,
     rho: float,
+    order: Indices,
+    first: int,
     far: float,
-) -> tuple[int, float]:
-    """Step in each variable of order[first:last], and move those not set aside to order[kept:].
-
-    Returns the new `kept`, and the largest violation met.
-    """
+    violations: Floats,
+    kept: int,
+) -> int:
+    """`_State.sweep` on order[first:], with so many variables `kept` so far."""
     starts, features, values = parts
     sample, group, linear, lower, upper, diagonal, _ = signed
-    (kept, first, last), worst = span, 0.0
-    for k in range(first, last):
-        coming = sample[order[min(k + 2, last - 1)]]  # the CPU cannot guess a random order
+    for k in range(first, len(order)):
+        coming = sample[order[min(k + 2, len(order) - 1)]]  # the CPU cannot guess a random order
         for ahead in range(starts[coming], starts[coming + 1], 8):
             prefetch(values, ahead)
             prefetch(features, ahead)
         i = order[k]
         row, g, c = sample[i], group[i], coef[i]
         begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        r = 0.0
+        r = other = 0.0  # two sums, so that an addition need not wait for the last
         for p in range(begin, end):
-            r += values[p] * w[np.uint32(features[p])]
-        r += linear[i] + diagonal[i] * c + b[g] + rho * e[g]
+            r, other = other, r + values[p] * w[np.uint32(features[p])]
+        r += other + linear[i] + diagonal[i] * c + b[g] + rho * e[g]
         violation = max(-r if c < upper[i] else -math.inf, r if c > lower[i] else -math.inf)
         if violation > 0:
             step = -_OVERSHOOT * r / (squared[row] + diagonal[i] + rho)
@@ -109,8 +139,8 @@ def _sweep(
             for p in range(begin, end):
                 w[np.uint32(features[p])] += step * values[p]
             e[g] += step
-            worst = max(worst, violation)
         if violation >= -far:
             order[k], order[kept] = order[kept], i
+            violations[kept] = violation
             kept += 1
-    return kept, worst
+    return kept

@@ -46,9 +46,10 @@ def tally(
 ) -> float:
     """Set coef = clip(aim). Its change is written to `moves` by sample, and added to e by equality.
 
-    `table` gets the h of the free variables, by equality and sample. Returns ‖coef − centre‖².
+    `table` gets the h of the free variables, by equality and sample. Returns ‖coef − centre‖² as
+    it would be if all moves were typical: a few huge ones must not excuse errors in the rest.
     """
-    distance = 0.0
+    roots, moved = 0.0, 1e-9
     sample, group, _, lower, upper, _, _ = signed
     for i in range(len(aim)):
         g, s = np.uint64(group[i]), np.uint64(sample[i])
@@ -57,8 +58,9 @@ def tally(
         moves[s] += new - coef[i]
         e[g] += new - coef[i]
         coef[i] = new
-        distance += (new - centre[i]) * (new - centre[i])
-    return distance
+        roots += math.sqrt(abs(new - centre[i]))
+        moved += new != centre[i]
+    return moved * (roots / moved) ** 4
 
 
 @jit

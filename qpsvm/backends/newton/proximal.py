@@ -21,10 +21,9 @@ from qpsvm.backends.newton.systems import Features, System
 from qpsvm.problem import Signed
 
 _ROUND_STEPS = 30  # a round that takes more had too great a σ
-# A round ends when a step that is nearly full gains less than a share of the proximal term.
-_NEARLY_FULL, _INEXACT = 0.7, 0.2
+_INEXACT = 0.3  # a round ends when a step gains less than this share of the proximal term
 # σ's factor after a round of up to so many steps. A greater one saves rounds and loses more steps.
-_GROWTH = ((1, 4.0), (6, 3.0), (_ROUND_STEPS - 1, 1.5), (math.inf, 0.3))
+_GROWTH = ((1, 4.0), (6, 3.0), (_ROUND_STEPS - 1, 1.5), (math.inf, 0.1))
 _LAST_SIGMA = 1e15  # times 1/K: beyond it, float64 loses the identity in I + σZᵀZ
 _RESIDUAL = 0.25  # the share of the violation allowed that an unfinished round may add
 _PATIENCE = 6  # answers that fail at the limit of float64, before giving up
@@ -77,7 +76,9 @@ class Rounds:
 
     def advance(self) -> None:
         """One round. If it was wrong to hold some variables, it is taken again with more."""
-        if self.exact or not self.close:  # otherwise only an exact answer at this σ is missing
+        if (
+            self.exact or not self.close or self.growth < 1
+        ):  # otherwise only an exact answer at this σ is missing
             self.sigma = min(self.sigma * self.growth, self.last_sigma)
         before = self.coef, self.w, self.b, self.g, self.e
         began = self.run.iterations
@@ -120,16 +121,14 @@ class Rounds:
         h = 1 / (1 / self.sigma + signed.diagonal)
         centre, aim, self.e = coef.copy(), coef - h * r, self.e.copy()
         watched, drift = slice(None, None, system.count // 256 + 1), np.zeros(1)
-        self.exact, gain, t = False, math.inf, 0.0
+        self.exact, gain = False, math.inf
         for step in range(_ROUND_STEPS + 1):
             table, moves = np.zeros((len(self.e), system.count)), np.zeros(system.count)
             distance = loops.tally(signed, aim, h, centre, coef, table, moves, self.e)
             self.g = self.g + system.lift(moves)
             if step and self.close and not self.exact:
                 self.exact = self._negligible()
-            settled = (
-                t >= _NEARLY_FULL and not self.close and gain * self.sigma <= _INEXACT * distance
-            )
+            settled = not self.close and gain * self.sigma <= _INEXACT * distance
             if self.exact or settled or step == _ROUND_STEPS or not self.run.may_step():
                 break
             dw, db = system.factor(table, self.sigma)(self.g, self.e)

@@ -9,8 +9,9 @@ from qpsvm.arrays import Floats
 from qpsvm.backends.base import Answer, Budget, Callback
 from qpsvm.backends.newton.coordinate import descend
 from qpsvm.backends.newton.interior import follow_path
+from qpsvm.backends.newton.proximal import Rounds
 from qpsvm.backends.newton.run import Run
-from qpsvm.backends.newton.starts import begin
+from qpsvm.backends.newton.starts import cold_start, warm_start
 from qpsvm.backends.newton.systems import System, factoring_cost, iterative_system, system_of
 from qpsvm.errors import BackendError
 from qpsvm.kernels import Linear
@@ -20,6 +21,7 @@ from qpsvm.problem import DualProblem
 _NEWTON_STEPS = 500  # ten times what most problems take
 _PRODUCTS = 2e4  # visits to each free row in a typical finish by conjugate gradients
 _SWEEPS_SHARE = 0.5  # of a factoring finish's cost: sweeps that need more seldom end soon after
+_NEAR = 3.0  # an α with a greater KKT violation is a worse start than none
 _LAST_RESORT = 5000  # up to this order, the interior-point method ends within minutes
 
 
@@ -60,7 +62,8 @@ class ProximalNewton(_Staged):
         system = system_of(run.problem)
         if start is not None:
             run.offer(run.problem.d * start)
-        _converge(run, system)
+        if not run.done:
+            _converge(run, warm_start(run, system) if _near(run) else cold_start(run, system))
 
 
 class CoordinateDescent(_Staged):
@@ -83,12 +86,20 @@ class CoordinateDescent(_Staged):
             descend(run, coef, _SWEEPS_SHARE * cost)
         if not run.done and not run.stopped:
             factors = cost < _PRODUCTS * min(problem.X.shape)
-            _converge(run, system_of(problem) if factors else iterative_system(problem, run.budget))
+            system = system_of(problem) if factors else iterative_system(problem, run.budget)
+            _converge(
+                run,
+                cold_start(run, system) if factors and not _near(run) else warm_start(run, system),
+            )
 
 
-def _converge(run: Run, system: System) -> None:
-    if not run.done:
-        begin(run, system).converge(_NEWTON_STEPS)
+def _near(run: Run) -> bool:
+    return run.best is not None and run.best.certificate.kkt_violation < _NEAR
+
+
+def _converge(run: Run, rounds: Rounds) -> None:
+    rounds.converge(_NEWTON_STEPS)
+    system = rounds.system
     if run.certified or run.stopped:
         return
     if system.accurate:

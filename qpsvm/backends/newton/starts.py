@@ -7,12 +7,10 @@ import numpy as np
 from qpsvm.backends.newton.proximal import Rounds, part_of
 from qpsvm.backends.newton.run import Run
 from qpsvm.backends.newton.systems import Features, System
-from qpsvm.certificate import Assessment
 
 _FIRST_BAND = 4.0  # C/σ in the first round, in the model's unit: nearly every variable is free
 _FIRST_SIGMA = 1e4  # times 1/K, at most: with more, the first round is as hard as the problem
 _WARM_SIGMA = 1e2  # the same from a given α, whose free set is far less sure than it looks
-_WARM = 3.0  # the KKT violation under which a given α is worth starting from
 
 # The first rounds are the only ones in which most rows matter, and a sample of the rows will do.
 _SAMPLE_LEAST, _SAMPLE_PER_FEATURE, _SAMPLE_SHARE = 2000, 60, 1 / 16
@@ -21,15 +19,7 @@ _SAMPLE_FREE = 0.3  # once a smaller share of the sample is free, it misleads mo
 _SAMPLE_ROUNDS = 30  # σ has crossed all of its range by then
 
 
-def begin(run: Run, system: System) -> Rounds:
-    """From the run's best α, unless that is farther off than no start at all."""
-    found = run.best
-    if found is not None and found.certificate.kkt_violation < _WARM:
-        return _warm(run, system, found)
-    return _cold(run, system)
-
-
-def _cold(run: Run, system: System) -> Rounds:
+def cold_start(run: Run, system: System) -> Rounds:
     """From c = 0 and w = 0, or from the first rounds on a sample if there are many rows."""
     problem, signed = run.problem, run.signed
     widths = signed.upper - signed.lower
@@ -63,9 +53,10 @@ def _cold(run: Run, system: System) -> Rounds:
     return Rounds(run, system, signed, coef, w, b, sigma)
 
 
-def _warm(run: Run, system: System, found: Assessment) -> Rounds:
-    """From an α that is nearly right. σ lets its worst violator move by a typical α."""
-    problem = run.problem
+def warm_start(run: Run, system: System) -> Rounds:
+    """From the run's best α. σ lets its worst violator move by a typical α."""
+    problem, found = run.problem, run.best
+    assert found is not None
     coef = problem.d * found.alpha
     size = float(np.median(np.abs(coef[coef != 0]))) if coef.any() else 0.0
     sigma = min(size / (found.violation or found.unit) or math.inf, _WARM_SIGMA / run.curvature)
