@@ -39,7 +39,7 @@ def test_a_large_problem_shows_formulas_only():
 
 
 def test_powers_of_ten():
-    shown = qpsvm.solve(qpsvm.svc_problem([[-1e4], [1e4]], [0, 1]))._repr_markdown_()
+    shown = qpsvm.solve(qpsvm.svc_problem([[-1e4], [1e4]], [0, 1]), tol=1e-9)._repr_markdown_()
     assert r"5\cdot 10^{-9} & 5\cdot 10^{-9}" in shown
 
 

@@ -90,6 +90,6 @@ def test_a_least_squares_fit_and_a_custom_problem():
     fit = qpsvm.solve(qpsvm.ls_svm_problem([[0], [1], [2]], [0.0, 5.0, 1.0])).table()
     assert fit.role.tolist() == ["below f", "above f", "below f"]
     custom = qpsvm.DualProblem([[1.0], [5.0], [3.0]], q=0, b_eq=1, sample=[0, 2])
-    table = qpsvm.solve(custom).table()
-    assert table.alpha.to_dict() == {0: 1, 2: 0}
+    table = qpsvm.solve(custom, tol=1e-9).table()
+    assert table.alpha.to_dict() == pytest.approx({0: 1, 2: 0}, abs=1e-12)
     assert table.condition[2] == "α = 0, gradient ≥ 0"

@@ -104,7 +104,7 @@ def test_convergence(blobs):
 
 def test_the_path_of_two_points():
     Cs = np.array([2, 0.1, 0.4])  # α = min(C, ½) and w = 2α
-    results = [qpsvm.solve(qpsvm.svc_problem([[0], [2]], [-1, 1], C=C)) for C in Cs]
+    results = qpsvm.solve_path(qpsvm.svc_problem([[0], [2]], [-1, 1]), Cs, tol=1e-9)
     left, right = qpsvm.plot_path(results)
     assert_allclose(drawn(left, "$d = +1$").get_segments()[0], [[0.1, 0.1], [0.4, 0.4], [2, 0.5]])
     assert_allclose(right.lines[0].get_ydata(), [10, 2.5, 2])
