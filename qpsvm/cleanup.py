@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from qpsvm.arrays import Floats, Indices, dense
 from qpsvm.certificate import Assessment, assess
 from qpsvm.kernels import Linear, products
+from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem, Signed
 
 # A variable is on a bound when its distance from it, as a share of α's size, is less than the
@@ -17,11 +18,14 @@ from qpsvm.problem import DualProblem, Signed
 _SNAP_FACTORS = (1.0, 1e-3, 1e3)
 # ADMM overshoots the bounds. It falls short of them by up to this many times its worst overshoot.
 _SCATTER = 3.0
-_LARGEST_SYSTEM = 3000  # a decomposition of this order takes seconds
+# Orders at which Cholesky's factorisation, and the eigenvalues that a singular system needs, take
+# a fraction of a second. A larger system is left as the backend solved it.
+_LARGEST_SYSTEM, _LARGEST_SINGULAR = 3000, 1000
 _REGULAR = 1e-8  # pivots above this share of the largest show a Hessian that is safe to invert
 _SOLVES = 5  # each solve may push a few more variables onto their bounds
 
 
+@serial_blas()  # its systems are small, and more threads would only wait for each other
 def clean(problem: DualProblem, alpha: Floats, tol: float) -> Assessment:
     """The first cleaned α that is certified at `tol`, or else the one that is closest to it."""
     signed = problem.signed
@@ -94,7 +98,7 @@ def _solve_free(problem: DualProblem, coef: Floats) -> Floats:
         free = np.flatnonzero((coef > signed.lower) & (coef < signed.upper))
         factored = type(problem.kernel) is Linear and not signed.diagonal.any()
         order = min(len(free), problem.X.shape[1]) if factored else len(free)
-        if not 0 < order <= _LARGEST_SYSTEM:
+        if not 0 < order <= (_LARGEST_SINGULAR if order < len(free) else _LARGEST_SYSTEM):
             break
         group = signed.group[free]
         counts = np.bincount(group, minlength=len(signed.totals))
@@ -102,7 +106,7 @@ def _solve_free(problem: DualProblem, coef: Floats) -> Floats:
         coef[free] += missing[group] / counts[group]
         gradient = problem.expand(coef, signed.sample[free])
         gradient += signed.linear[free] + signed.diagonal[free] * coef[free]
-        move = _shortest(problem, free, _level(gradient, group), factored and order < len(free))
+        move = _shortest(problem, free, _level(gradient, group), order < len(free))
         coef[free] -= _level(move, group)
         inside = np.clip(coef, signed.lower, signed.upper)
         # A variable whose exact value is its bound arrives within rounding of it.
@@ -133,6 +137,8 @@ def _shortest(problem: DualProblem, free: Indices, gradient: Floats, factored: b
     root, failed = lapack.dpotrf(hessian + across)
     if not failed and root.diagonal().min() ** 2 > _REGULAR * largest:
         return lapack.dpotrs(root, gradient)[0]
+    if len(free) > _LARGEST_SINGULAR:
+        return np.zeros(len(free))
     curvatures, basis = np.linalg.eigh(hessian)
     kept = curvatures > 1e-15 * largest * len(free)
     return basis[:, kept] @ (gradient @ basis[:, kept] / curvatures[kept])

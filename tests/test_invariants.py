@@ -81,7 +81,7 @@ def test_flipping_the_labels_negates_f(model, rng, kernel, C, backend):
     assert_same(f_of(flipped, backend, X), -f_of(build(X, y, kernel, C), backend, X))
 
 
-@pytest.mark.parametrize("model", SUPERVISED)
+@pytest.mark.parametrize("model", [*SUPERVISED, "svdd"])
 @given(rng=seeds, kernel=st.sampled_from([LINEAR, RBF]), C=penalties, backend=backends)
 def test_the_model_moves_with_the_data(model, rng, kernel, C, backend):
     (X, y), build = data(rng), BUILDERS[model]

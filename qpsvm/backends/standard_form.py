@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
 from qpsvm import memory
 from qpsvm.arrays import Floats, Matrix
+from qpsvm.backends.linear_system.triangle import Cholesky, Triangle
 from qpsvm.errors import NotConvexError
 from qpsvm.kernels import Linear
 from qpsvm.problem import DualProblem
@@ -79,16 +79,12 @@ def normalised(form: StandardForm, problem: DualProblem) -> tuple[StandardForm, 
 def require_convex(P: Floats, problem: DualProblem) -> None:
     """No outside solver reliably notices an indefinite P, and some call its saddle optimal."""
     allowed = _ROUNDING * math.sqrt(len(P)) * max(P.max(), -P.min())
-    shifted = P.copy()
-    shifted[np.diag_indices(len(P))] += allowed or 1.0
+    shifted = Triangle.of(P)
+    shifted.add_to_diagonal(np.full(len(P), allowed or 1.0))
     try:
-        scipy.linalg.cholesky(shifted.T, lower=True, overwrite_a=True, check_finite=False)
+        Cholesky(shifted)
     except np.linalg.LinAlgError:
-        raise not_convex(problem) from None
-
-
-def not_convex(problem: DualProblem) -> NotConvexError:
-    return NotConvexError(
-        f"The problem is not convex: with {problem.kernel}, P has a negative eigenvalue. This "
-        'backend takes convex problems only; SMO takes it (backend="smo"), and finds a KKT point.'
-    )
+        raise NotConvexError(
+            f"The problem is not convex: with {problem.kernel}, P has a negative eigenvalue. This "
+            'backend takes convex problems only. SMO (backend="smo") takes it, to a KKT point.'
+        ) from None
