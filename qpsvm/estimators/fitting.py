@@ -107,9 +107,8 @@ def _side_by_side(backend: Any, plan: Plan) -> bool:
 
 def _with_cache(backend: Any, problem: DualProblem, megabytes: float) -> tuple[Any, str]:
     """SMO with this budget, where a name leads to it and the budget can bind; and auto's reason."""
-    if not isinstance(backend, str) or 8e-6 * problem.n_samples**2 <= min(
-        megabytes, SMO.cache_size
-    ):
+    whole_kernel = 8e-6 * problem.n_samples**2
+    if not isinstance(backend, str) or whole_kernel <= min(megabytes, SMO.cache_size):
         return backend, ""
     solver, reason = choose_backend(problem) if backend == "auto" else (as_backend(backend), "")
     if isinstance(solver, SMO):
@@ -158,9 +157,9 @@ class Job:
     def summarise(self, index: int, result: Result) -> Solution:
         """What the estimator keeps of a problem's result, with its probabilities if it has any."""
         solution = self.plan.summarise(index, result)
-        return (
-            solution if self.seed is None else self._calibrated(index, result, solution, self.seed)
-        )
+        if self.seed is None:
+            return solution
+        return self._calibrated(index, result, solution, self.seed)
 
     def _calibrated(self, index: int, result: Result, solution: Solution, seed: int) -> Solution:
         """With Platt's sigmoid. If a limit cuts one of its folds short, the status says so."""

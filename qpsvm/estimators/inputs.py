@@ -44,6 +44,8 @@ def column(estimator: Any, y: Any, n: int) -> Any:
     if y is None:
         name = type(estimator).__name__
         raise InputError(f"{name} requires y to be passed, but the target y is None.")
+    if hasattr(y, "to_numpy"):  # scikit-learn would turn pandas' nullable integers into floats
+        y = y.to_numpy()
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
         y = _asking_sklearn(column_or_1d, y, warn=True)
     return as_column(y, n)

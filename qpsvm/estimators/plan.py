@@ -104,7 +104,7 @@ class Plan:
         """Keep what the estimator needs of a problem's result."""
         problem, recovery, support = result.problem, result.recovery, result.support
         inside = (result.alpha > problem.lb) & (result.alpha < problem.ub)
-        free = int(np.count_nonzero(problem.by_sample(1.0 * inside)[support]))
+        free = int(np.count_nonzero(problem.by_sample(inside.astype(np.float64))[support]))
         summary = Summary(
             result.status,
             result.certificate,

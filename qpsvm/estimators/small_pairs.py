@@ -37,7 +37,7 @@ def suits(plan: Plan, cache_size: float) -> bool:
     """Whether the classes are small, and their own kernel blocks fit in `cache_size` MB."""
     sizes = np.bincount(plan.y[plan.weights > 0])
     small = sizes.max() <= _LARGEST_CLASS if len(sizes) > 2 else sizes.sum() <= _LARGEST_ALONE
-    return small and 8e-6 * (sizes @ sizes) <= cache_size
+    return bool(small and 8e-6 * (sizes @ sizes) <= cache_size)
 
 
 class SmallPairs:

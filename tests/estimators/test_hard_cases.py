@@ -156,6 +156,15 @@ def test_array_forms(form, clusters):
     np.testing.assert_array_equal(given.toarray() if sp.issparse(given) else given, X)
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "string"])
+def test_nullable_labels_come_back_as_they_are(dtype):
+    y = pd.Series([0, 1] if dtype == "boolean" else [2**60, 2**60 + 1]).astype(dtype)
+    assert qpsvm.SVC().fit([[0], [1]], y).predict([[0], [1]]).tolist() == y.tolist()
+    y[1] = pd.NA
+    with pytest.raises(qpsvm.InputError, match="row 1"):
+        qpsvm.SVC().fit([[0], [1]], y)
+
+
 def test_prediction_calls_a_custom_kernel_on_the_support_vectors_only(blobs):
     sizes = []
 
