@@ -65,7 +65,7 @@ class Fitted:
         sigmoids = None
         if solutions[0].sigmoid is not None:
             sigmoids = np.array([solution.sigmoid for solution in solutions]) * [1.0, sign]
-        return cls(
+        fitted = cls(
             plan.kernel,
             plan.X.shape,
             support,
@@ -80,6 +80,11 @@ class Fitted:
             plan.class_weight,
             sigmoids,
         )
+        for index, solution in enumerate(solutions):
+            if solution.anchor is not None:
+                x, w = plan.X[solution.support[:1]], fitted.expansion.w[index]
+                fitted.intercept[index] = sign * solution.anchor - (x @ w).item()
+        return fitted
 
     def __reduce__(self) -> tuple[Any, ...]:  # leaves the cached forms out
         return Fitted, tuple(getattr(self, field.name) for field in fields(self))

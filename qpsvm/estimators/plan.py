@@ -11,12 +11,20 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.certificate import Certificate
 from qpsvm.cluster.rows import DaskRows
-from qpsvm.kernels import Kernel, Precomputed
+from qpsvm.kernels import Kernel, Linear, Precomputed
+from qpsvm.kernels.points import Points
 from qpsvm.problem import DualProblem
 from qpsvm.result import Result
 from qpsvm.status import Status
 
 UNFINISHED = (Status.TIME_LIMIT, Status.MAX_ITER)
+_FAR = 1e3  # nearer to the origin, the rounding of w moves b by nothing that matters
+
+
+def is_far(points: Points) -> bool:
+    """Whether a linear model's b must be fitted to the very w that predicts, rounding included."""
+    centre = points.centre if type(points.kernel) is Linear else None
+    return centre is not None and bool(np.abs(centre).max() > _FAR)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class Solution(NamedTuple):
     b: float
     summary: Summary
     sigmoid: tuple[float, float] | None = None  # Platt's A and B, if they were fitted
+    anchor: float | None = None  # f at the first support vector, if `is_far`
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,4 +128,10 @@ class Plan:
             recovery.epsilon,
             recovery.radius,
         )
-        return Solution(self.rows(index)[support], result.dual_coef, result.b, summary)
+        anchor = None
+        if len(support) and is_far(problem.points) and not recovery.self_weight:
+            value = problem.expand(problem.d * result.alpha, support[:1]).item()
+            anchor = recovery.scale * value + recovery.b
+        return Solution(
+            self.rows(index)[support], result.dual_coef, result.b, summary, None, anchor
+        )

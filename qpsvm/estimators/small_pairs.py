@@ -16,7 +16,7 @@ from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.certificate import FEASIBLE, Certificate, _objectives, thresholds
 from qpsvm.compiled import inner, jit
-from qpsvm.estimators.plan import Plan, Solution, Summary
+from qpsvm.estimators.plan import Plan, Solution, Summary, is_far
 from qpsvm.kernels import RBF, Custom, Linear, products
 from qpsvm.parallel import checkpoint, run_all, serial_blas
 from qpsvm.problem import Signed, as_points
@@ -53,6 +53,7 @@ class SmallPairs:
         self.ub, self.labels = C * plan.weights[self.rows], plan.classes.tolist()
         self.own_starts = np.concatenate([[0], (self.sizes**2).cumsum()])
         self.own = np.empty(self.own_starts[-1])
+        self.far = is_far(points)
         self.noise = _ROUNDING * points.scale
         if type(plan.kernel) is RBF and points.expands:
             self.noise *= 1 + plan.kernel.gamma * points.reach
@@ -106,7 +107,7 @@ class SmallPairs:
             support, seconds = self.rows[places], (time.perf_counter() - began) / (end - first)
             at = 0
             for greater, fact in enumerate(facts.tolist(), first):
-                count, free, steps, indefinite, b, violation, dual, gap, outside, size = fact
+                count, free, steps, indefinite, b, violation, dual, gap, outside, size, f = fact
                 mine, at = slice(at, at + int(count)), at + int(count)
                 within = violation + self.noise * size <= self.tol and outside <= FEASIBLE
                 if not (within and math.isfinite(dual)):
@@ -124,7 +125,8 @@ class SmallPairs:
                     int(count - free),
                     (self.labels[lesser], self.labels[greater]),
                 )
-                yield Solution(support[mine], coef[mine], b, summary)
+                anchor = f if self.far and count else None
+                yield Solution(support[mine], coef[mine], b, summary, None, anchor)
 
 
 @jit
@@ -135,7 +137,7 @@ def _solve(
     starts, own_starts, own, ub, shifts = data
     m = starts[lesser + 1] - starts[lesser]
     most = m * (end - first) + starts[end] - starts[first]
-    places, kept, facts = np.empty(most, np.intp), np.empty(most), np.zeros((end - first, 10))
+    places, kept, facts = np.empty(most, np.intp), np.empty(most), np.zeros((end - first, 11))
     count = 0
     for greater in range(first, end):
         n = m + starts[greater + 1] - starts[greater]
@@ -162,7 +164,7 @@ def _solve(
         limit = _LEAST_STEPS + _STEPS_PER_ROW * n
         steps, _, _, indefinite = optimise(K, block, np.int64(1), tol / 2, limit)
 
-        fact, shift = facts[greater - first], 0.0
+        fact, shift, leader = facts[greater - first], 0.0, 0
         for i in range(n):
             if coef[i] != 0:
                 row, c = K[i], coef[i]
@@ -170,13 +172,14 @@ def _solve(
                     values[j] += c * row[j]
                 places[count], kept[count] = place[i], c
                 count, shift = count + 1, shift + c * shifts[place[i]]
+                leader = leader if fact[0] else i
                 fact[0] += 1
                 fact[1] += lower[i] < c < upper[i]
         signed = Signed(variables, group, linear, lower, upper, diagonal, np.zeros(1))
         rising, falling, offsets = thresholds(signed, coef, values)
         _, fact[6], fact[7], fact[8], fact[9] = _objectives(signed, coef, values, offsets)
         fact[2], fact[3], fact[4] = steps, indefinite, offsets[0] - shift
-        fact[5] = max(0.0, rising[0] - falling[0])
+        fact[5], fact[10] = max(0.0, rising[0] - falling[0]), values[leader] + offsets[0]
     return places[:count], kept[:count], facts
 
 

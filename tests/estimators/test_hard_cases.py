@@ -55,6 +55,18 @@ def test_points_on_a_line(x, y, C, w, b):
     assert model.intercept_.item() == pytest.approx(b, abs=1e-3)
 
 
+@pytest.mark.parametrize(("k", "n"), [(2, 150), (2, 1500), (3, 150), (3, 2600)])
+def test_a_column_of_timestamps(k, n, clusters, tmp_path):
+    X, y = clusters(k, n)
+    X[:, 0] = np.round(1e3 * X[:, 0])
+    far = X + np.array([1.7e9, 0, 0, 0])
+    settings = {"C": 100, "tol": 1e-4, "decision_function_shape": "ovo"}
+    expected = linear(X, y, **settings).decision_function(X)
+    qpsvm.save(model := linear(far, y, **settings), tmp_path / "model")
+    for each in (model, qpsvm.load(tmp_path / "model")):
+        np.testing.assert_allclose(each.decision_function(far), expected, atol=2e-3)
+
+
 def test_unequal_scales_and_an_alpha_that_is_not_unique(blobs):
     X, y = blobs
     assert linear(X * [1e4, 1], y).status_ == "optimal"
