@@ -1,0 +1,145 @@
+"""SMO beyond a single block: each of its devices, judged by `certify` and by scikit-learn."""
+
+import _thread
+import math
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn import svm
+from sklearn.datasets import make_classification, make_friedman1
+
+import qpsvm
+from qpsvm.backends.smo import tail
+from qpsvm.backends.smo.step import two_variable_step
+
+
+def table(n, features=8):
+    X, y = make_classification(n, features, n_informative=5, flip_y=0.03, random_state=0)
+    return X / X.std(axis=0), y
+
+
+def solved(problem, backend="smo", tol=1e-3, **options):
+    """The result, after checking that its certificate is what `certify` finds from α alone."""
+    result = qpsvm.solve(problem, backend, tol, **options)
+    found, truth = result.certificate, qpsvm.certify(problem, result.alpha)
+    assert result.status == "optimal"
+    assert truth.kkt_violation <= tol
+    assert found.kkt_violation == pytest.approx(truth.kkt_violation, abs=1e-3 * tol)
+    assert found.dual_objective == pytest.approx(truth.dual_objective, rel=1e-6)
+    assert found.gap == pytest.approx(truth.gap, abs=1e-7 * abs(truth.dual_objective))
+    return result
+
+
+def test_the_step_by_hand():
+    assert two_variable_step(0.0, 0.0, 5.0, -5.0, 2.0, 4.0) == (0.5, -0.5)
+    assert two_variable_step(0.0, 0.0, 0.25, -5.0, 2.0, 4.0) == (0.25, -0.25)
+    assert two_variable_step(0.1, 0.2, 0.3, 0.0, 9.0, 1.0) == (0.3, 0.0)  # 0.1 + 0.2 is not 0.3
+
+
+@pytest.mark.parametrize("C", [0.01, 1, 100])
+def test_staggered_and_shrunk_rows(C):
+    X, y = table(9000)
+    order = np.argsort(y)  # a file sorted by class
+    problem = qpsvm.svc_problem(X[order], y[order], qpsvm.RBF(0.1), C)
+    result = solved(problem)
+    assert result.counters["rounds"] > 8
+    assert not result.assessment.exact  # so `solved` has checked the screened certificate
+    assert np.array_equal(qpsvm.solve(problem, n_jobs=1).alpha, result.alpha)
+
+
+def test_a_class_that_the_first_part_lacks():
+    X, y = table(9000)[0], np.zeros(9000)
+    y[[17, 4000]] = 1
+    assert set(solved(qpsvm.svc_problem(X, y, "rbf", 10)).support) >= {17, 4000}
+
+
+def test_many_copies_of_few_rows_whose_errors_add_up():
+    X, y = table(60)
+    copies = solved(qpsvm.svc_problem(np.tile(X, (150, 1)), np.tile(y, 150), qpsvm.RBF(0.01), 10))
+    weighted = solved(qpsvm.svc_problem(X, y, qpsvm.RBF(0.01), 1500), tol=1e-8)
+    assert copies.decision_function(X) == pytest.approx(weighted.decision_function(X), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("build", "peer"),
+    [
+        (lambda X, y, k: qpsvm.svc_problem(X, y > 14, k, 5), svm.SVC(C=5)),
+        (lambda X, y, k: qpsvm.nu_svc_problem(X, y > 14, k, 0.3), svm.NuSVC(nu=0.3)),
+        (lambda X, y, k: qpsvm.svr_problem(X, y, k, 5, 0.5), svm.SVR(C=5, epsilon=0.5)),
+        (lambda X, y, k: qpsvm.nu_svr_problem(X, y, k, 5, 0.3), svm.NuSVR(C=5, nu=0.3)),
+        (lambda X, y, k: qpsvm.one_class_problem(X, k, 0.1), svm.OneClassSVM(nu=0.1)),
+    ],
+    ids=["svc", "nu-svc", "svr", "nu-svr", "one-class"],
+)
+def test_many_blocks_agree_with_scikit_learn(build, peer):
+    X, y = make_friedman1(2600, 6, noise=1, random_state=0)
+    problem = build(X, y, qpsvm.RBF(1))
+    peer.set_params(gamma=1, tol=1e-7).fit(X, problem.model.y)
+    expected = getattr(peer, "decision_function", peer.predict)(X)
+    solved(problem)
+    assert solved(problem, tol=1e-8).decision_function(X) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("megabytes", [0, 2, 100])
+@pytest.mark.parametrize("kind", ["wide", "text", "precomputed", "callable"])
+def test_costly_kernels_with_any_cache(kind, megabytes):
+    X, y = table(2100, 200)
+    X, kernel = X / 14, qpsvm.RBF(1)
+    if kind == "text":
+        X = sp.random(2100, 4000, 0.01, "csr", random_state=0) / 3
+    expected = svm.SVC(kernel="precomputed", tol=1e-6).fit(K := kernel(X, X), y)
+    data = {"precomputed": (K, y, "precomputed"), "callable": (X, y, lambda A, B: kernel(A, B))}
+    problem = qpsvm.svc_problem(*data.get(kind, (X, y, kernel)))
+    result = solved(problem, qpsvm.SMO(cache_size=megabytes))
+    assert result.training_values == pytest.approx(expected.decision_function(K), abs=5e-3)
+
+
+@pytest.mark.parametrize("gamma", [0.001, 0.3])
+def test_a_huge_C_has_no_long_tail(gamma):
+    result = solved(qpsvm.svc_problem(*table(1500, 7), qpsvm.RBF(gamma), 1e6))
+    assert result.iterations < 3e6  # pairs alone take tens of millions
+
+
+def test_an_interior_point_solve_of_a_block_keeps_the_optimum(monkeypatch):
+    problem = qpsvm.svc_problem(*table(2500, 7), qpsvm.RBF(0.01), 1e4)
+    expected = solved(problem).certificate.dual_objective
+    monkeypatch.setattr(tail.Tail, "size", lambda self, free: 500 * (self.spent > 1e6))
+    result = solved(problem)
+    assert result.counters["Newton solves"] > 0
+    assert result.certificate.dual_objective == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["linear", qpsvm.Polynomial(2)])
+def test_a_hard_margin_on_many_overlapping_rows(kernel):
+    with pytest.raises(qpsvm.NoMarginError, match="finite C"):
+        qpsvm.solve(qpsvm.svc_problem(*table(3000), kernel, math.inf), "smo")
+
+
+def test_a_start_limits_and_progress():
+    problem, seen = qpsvm.svc_problem(*table(9000), qpsvm.RBF(0.1), 10), []
+    result = solved(problem, progress=seen.append)
+    duals = [now.dual_objective for now in seen]
+    assert np.diff(duals).min() > -1e-6 * duals[-1]
+    assert duals[-1] == pytest.approx(result.certificate.dual_objective, rel=1e-4)
+    assert solved(problem, start=result.alpha).iterations < result.iterations / 5
+
+    early = qpsvm.solve(problem, "smo", max_iter=500)
+    assert (early.status, early.iterations) == ("max_iter", 500)
+    truth = qpsvm.certify(problem, early.alpha).kkt_violation
+    assert early.certificate.kkt_violation == pytest.approx(truth)
+    assert qpsvm.solve(problem, "smo", time_limit=0).status == "time_limit"
+    assert solved(problem, start=np.full(9000, 99.0)).b == pytest.approx(result.b, abs=0.01)
+
+
+def test_ctrl_c_ends_a_solve_and_the_next_one_works():
+    problem = qpsvm.svc_problem(*table(9000), qpsvm.RBF(0.1), 10)
+    with pytest.raises(KeyboardInterrupt):
+        qpsvm.solve(problem, progress=lambda now: now.iterations and _thread.interrupt_main())
+    solved(problem)
+
+
+def test_a_tolerance_below_rounding_is_an_error_with_the_best_result(blobs):
+    with pytest.raises(qpsvm.SolverError, match="not tol = 1e-18") as caught:
+        qpsvm.solve(qpsvm.svc_problem(*blobs, "rbf"), "smo", 1e-18)
+    assert caught.value.result.certificate.kkt_violation < 1e-12
