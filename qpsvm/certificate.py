@@ -23,6 +23,7 @@ _VANISHED = 1e-12  # a unit under this share of its natural size is zero, to rou
 # `assess` may start from an estimate of f, and recompute only the rows that can decide the verdict.
 _SAFETY = 64.0  # the rest are farther from deciding than this many times the largest error seen
 _PROBES = 32  # rows, spread evenly and of the largest norms, that are recomputed in any case
+_STRIPS, _STRIP_ROWS = 12, 500  # ‖w‖² is summed in strips, which saves nearly half of it
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,13 @@ def certify(problem: DualProblem, alpha: Any) -> Certificate:
     return assess(problem, as_vector(alpha, "alpha", problem.n_variables)).certificate
 
 
-def assess(problem: DualProblem, alpha: Floats, estimate: Floats | None = None) -> Assessment:
-    """Judge α. A solver's `estimate` of `problem.expand(d∘α)` saves work and decides nothing."""
+def assess(
+    problem: DualProblem, alpha: Floats, estimate: Floats | None = None, tol: float = math.inf
+) -> Assessment:
+    """Judge α. A solver's `estimate` of `problem.expand(d∘α)` saves work and decides nothing.
+
+    A solver that will go on unless `tol` holds may say so, and is then spared exact objectives.
+    """
     coef = problem.d * alpha
     if estimate is None:
         return judge(problem, alpha, problem.expand(coef))
@@ -77,18 +83,42 @@ def assess(problem: DualProblem, alpha: Floats, estimate: Floats | None = None) 
         undecided = _undecided(problem.signed, coef, values, rising, falling, _SAFETY * error)
         rows = np.flatnonzero((undecided | probes) & pending)
         if not len(rows):
-            return judge(problem, alpha, values, exact=not pending.any())
+            break
         exact = problem.expand(coef, rows)
         error = max(error, float(np.abs(exact - values[rows]).max()))
         values[rows], pending[rows] = exact, False
+    found = judge(problem, alpha, values, exact=not pending.any())
+    if found.exact or not found.certificate.holds(tol):
+        return found
+    return judge(problem, alpha, values, False, _excess(problem, coef, values, pending))
 
 
-def judge(problem: DualProblem, alpha: Floats, values: Floats, exact: bool = True) -> Assessment:
-    """The verdict on α, given `values = problem.expand(d∘α)`."""
+def _excess(problem: DualProblem, coef: Floats, values: Floats, estimated: Any) -> float:
+    """By how much Σ cᵢ valuesᵢ overstates ‖w‖², where the `estimated` rows are not exact.
+
+    K is symmetric, so a strip of those rows meets each earlier strip twice and no later one.
+    """
+    weights = problem.by_sample(coef)
+    rows = np.flatnonzero(estimated & (weights != 0))
+    times, excess = np.where(estimated, 0.0, 1.0), 0.0
+    for strip in np.array_split(rows, min(_STRIPS, 1 + len(rows) // _STRIP_ROWS)):
+        if len(strip):
+            times[strip] = 1.0
+            exact = problem.expand(coef * times[problem.sample], strip)
+            excess += float(weights[strip] @ (values[strip] - exact))
+            times[strip] = 2.0
+    return excess
+
+
+def judge(
+    problem: DualProblem, alpha: Floats, values: Floats, exact: bool = True, excess: float = 0.0
+) -> Assessment:
+    """The verdict on α, given `values = problem.expand(d∘α)`, and their `excess` if not exact."""
     model, coef = problem.model, problem.d * alpha
     rising, falling, offsets = thresholds(problem.signed, coef, values)
     violation = max(0.0, float((rising - falling).max()))
     quadratic, dual, gap, infeasibility, size = _objectives(problem.signed, coef, values, offsets)
+    quadratic, dual = quadratic - excess, dual + excess / 2
     primal = dual + gap
     if model.hard_margin:  # (w, b) is made feasible by dividing it by the least dᵢf(xᵢ)
         least = float((problem.d * (values + offsets[0]))[problem.ub > 0].min())

@@ -3,6 +3,7 @@
 from qpsvm.backends import Backend, as_backend
 from qpsvm.backends.linear_system import is_linear_system
 from qpsvm.backends.newton.systems import factoring_cost
+from qpsvm.cluster.rows import RemoteRows
 from qpsvm.kernels import Linear
 from qpsvm.problem import DualProblem
 
@@ -13,6 +14,8 @@ _SWEEPS, _OVERHEAD = 40, 2e4
 
 def choose_backend(problem: DualProblem) -> tuple[Backend, str]:
     """The backend that "auto" takes for this problem, and why."""
+    if isinstance(problem.X, RemoteRows):
+        return as_backend("dask"), "X is a Dask array"
     if is_linear_system(problem):
         return as_backend("linear-system"), "without bounds, the problem is a linear system"
     if type(problem.kernel) is Linear:

@@ -43,7 +43,7 @@ def test_a_path_shares_costly_columns():
 
 
 def test_a_path_may_end_at_the_hard_margin():
-    path = qpsvm.solve_path(qpsvm.svc_problem([[-1], [1]], [0, 1]), [0.1, math.inf])
+    path = qpsvm.solve_path(qpsvm.svc_problem([[-1], [1]], [0, 1]), [0.1, math.inf], tol=1e-9)
     assert [result.w[0] for result in path] == pytest.approx([0.2, 1])
     with pytest.raises(qpsvm.InputError, match="finite C"):
         qpsvm.solve_path(qpsvm.one_class_problem(X), [1])

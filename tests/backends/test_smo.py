@@ -26,7 +26,7 @@ def solved(problem, backend="smo", tol=1e-3, **options):
     assert result.status == "optimal"
     assert truth.kkt_violation <= tol
     assert found.kkt_violation == pytest.approx(truth.kkt_violation, abs=1e-3 * tol)
-    assert found.dual_objective == pytest.approx(truth.dual_objective, rel=1e-6)
+    assert found.dual_objective == pytest.approx(truth.dual_objective, rel=1e-10)
     assert found.gap == pytest.approx(truth.gap, abs=1e-7 * abs(truth.dual_objective))
     return result
 

@@ -122,7 +122,7 @@ class Run:
                 self.shrink_in = 0
                 gradient.restore()
             elif violation <= target:
-                found = self._assess()
+                found = self._assess(self.tol)
                 if found.certificate.holds(self.tol):
                     return self._answer(found, "converged")
                 gradient.correct(found.values)
@@ -141,7 +141,7 @@ class Run:
                 gradient.double()
         gradient.restore()
         said = "stopped" if stopped else "unbounded" if self.tail.inseparable else "stalled"
-        return self._answer(self._assess(), said, stopped)
+        return self._answer(self._assess(math.inf), said, stopped)
 
     def _size(self) -> int:
         """A block should hold the free variables, and be worth a pass over the active rows."""
@@ -216,7 +216,7 @@ class Run:
         """The most that float64 rounding adds to a value of f."""
         return _ROUNDING * self.problem.points.scale * float(np.abs(self.gradient.coef).sum())
 
-    def _assess(self) -> Assessment:
+    def _assess(self, wanted: float) -> Assessment:
         gradient, points = self.gradient, self.problem.points
         alpha = self.problem.d * gradient.coef + 0.0
         if self.rounds == 1 and self.from_zero and gradient.dtype is np.float64:
@@ -225,7 +225,7 @@ class Run:
                 return found
         work = points.count * np.count_nonzero(alpha) * products.cycles(points, np.float64)
         screened = gradient.dtype is np.float32 and work > _SMALL_CYCLES
-        return assess(self.problem, alpha, gradient.all_values() if screened else None)
+        return assess(self.problem, alpha, gradient.all_values() if screened else None, wanted)
 
     def _answer(self, found: Assessment, said: str, stopped: Status | None = None) -> Answer:
         self.gradient.remember(found.values, found.exact)

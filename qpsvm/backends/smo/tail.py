@@ -39,6 +39,8 @@ class Tail:
     def size(self, free: int) -> int:
         """The size of the block to solve now, or zero if pairs should go on."""
         size = min(_LARGEST, len(self.gradient.movable), 2 * free + _SPARE)
+        if self.gradient.problem.model.hard_margin:  # a few rows often show that there is none
+            size = min(size, _SPARE << self.solves)
         # Some twenty Cholesky factorisations of size³/3 operations, at twenty to a cycle.
         cost = _FIXED_CYCLES + size**3 / 3 + 200 * size**2
         return size if self.spent > self.allowance * cost else 0
