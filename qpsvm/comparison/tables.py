@@ -56,7 +56,7 @@ def _violation(value: float, tol: float) -> str:
     """Two digits near `tol`, where one would hide the side that the value is on."""
     if value == math.inf:
         return "infeasible"
-    return f"{value:.2g}" if tol / 2 < value < 2 * tol else _small(value)
+    return f"{value:.1e}" if tol / 2 < value < 2 * tol else _small(value)
 
 
 def _status(row: Row) -> str:

@@ -1,5 +1,6 @@
 import math
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,9 +77,15 @@ def test_claims_are_held_against_the_certificate():
 
 def test_raw_breast_cancer_data_exposes_a_false_claim():
     problem = svc_problem(*load_breast_cancer(return_X_y=True), C=10)
-    comparison = compare(problem, ["auto", "osqp"], repeats=1)
-    assert comparison["auto"].objective == pytest.approx(398.317, abs=1e-3)
-    assert (comparison["osqp"].said, comparison["osqp"].verdict) == ("solved", "rejected")
+
+    class Once:  # asking LIBSVM again takes seconds, and does not help
+        def solve(self, *arguments):
+            return replace(LIBSVM().solve(*arguments), final=True)
+
+    ours, theirs = comparison = compare(problem, ["auto", Once()], repeats=1, time_limit=600)
+    assert ours.objective == pytest.approx(398.317, abs=1e-3)
+    assert (theirs.said, theirs.verdict) == ("converged", "rejected")
+    assert theirs.raw_objective < 398
     assert "unequal scales" in str(comparison)
 
 
