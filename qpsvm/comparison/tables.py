@@ -226,7 +226,7 @@ def overview(sweep: "Sweep") -> Iterator[Block]:
 
 
 def _first_case(name: str, sweep: "Sweep") -> str:
-    return f"{name or 'The sweep'} starts from {sweep.comparisons[0].problem.describe()}."
+    return f"First case{name and f' of {name}'}: {sweep.comparisons[0].problem.describe()}"
 
 
 def _time(comparison: "Comparison", backend: str) -> str:
