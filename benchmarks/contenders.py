@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
-
 from judge import Fit
 
 _REPEAT_SECONDS, _REPEATS = 2.0, 50  # the best of as many runs as fit in both
@@ -29,7 +28,7 @@ def ours(case):
 
 
 def peers(case):
-    """Ladders of settings: each is climbed until its answer is good enough. Likely winners first."""
+    """Ladders of settings, each climbed until its answer counts. Likely winners come first."""
     if case.model == "LSSVR":  # it has no b, so its problem is a little easier
         params = {"kernel": "rbf", "gamma": case.params["gamma"], "alpha": 1 / case.params["C"]}
         return [[Contender("KernelRidge", "sklearn.kernel_ridge", "KernelRidge", params)]]

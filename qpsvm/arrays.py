@@ -69,6 +69,7 @@ def check_finite(array: Matrix, name: str) -> None:
     if finite.all():
         return
     first = int(finite.argmin())
+    place: tuple[Any, ...]
     if sparse:
         place = (np.searchsorted(array.indptr, first, side="right") - 1, array.indices[first])
     else:

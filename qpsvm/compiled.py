@@ -9,10 +9,12 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def jit(function: Callable[..., Any], *, nogil: bool = True) -> Any:
     """Compile on first use, without the GIL, and keep the code on disk where that is possible."""
-    compiled = numba.njit(function, nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = numba.njit(function, nogil=nogil, **_OPTIONS)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder can be written
         compiled.enable_caching()
     return compiled
@@ -25,7 +27,7 @@ def brief_jit(function: Callable[..., Any]) -> Any:
 
 def inner(function: Callable[..., Any]) -> Any:
     """A function that only compiled code calls. It needs no wrapper, which halves its compiling."""
-    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+    return register_jitable(**_OPTIONS)(function)
 
 
 class _Notice(event.Listener):

@@ -24,8 +24,8 @@ class Expansion:
     """One or several decision functions on the same support vectors.
 
     `coef` is a vector, or a CSR matrix with a row per support vector and a column per function.
-    With a precomputed kernel, `support` says which columns of a new matrix are theirs, and `vectors` is
-    not used. `self_weight` adds that multiple of K(x, x), which SVDD needs, with its `radius`.
+    With a precomputed kernel, `support` says which columns of a new matrix are theirs, and
+    `vectors` is not used. SVDD has a `radius`, and adds `self_weight` times K(x, x).
     """
 
     def __init__(

@@ -105,7 +105,7 @@ class OneClass(Model):
 
 
 class Sphere(OneClass):
-    """SVDD: f(x) = R² − ‖φ(x) − centre‖². The QP is half the textbook's dual, and so is its unit."""
+    """SVDD: f(x) = R² − ‖φ(x) − centre‖². The QP is half the textbook's, as is its unit."""
 
     objective_scale = 2.0
 

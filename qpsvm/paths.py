@@ -1,4 +1,4 @@
-"""Related problems on the same rows, each started from its neighbour and sharing its kernel work."""
+"""Related problems on the same rows, each started from its neighbour, sharing kernel work."""
 
 import copy
 import dataclasses

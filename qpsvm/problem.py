@@ -160,7 +160,7 @@ class DualProblem:
 
     def by_sample(self, per_variable: Floats) -> Floats:
         """Add up the values of each sample's variables."""
-        return np.bincount(self.sample, per_variable, self.n_samples)
+        return np.asarray(np.bincount(self.sample, per_variable, self.n_samples), np.float64)
 
     def expand(self, coef: Floats, rows: Indices | None = None, dtype: Any = np.float64) -> Floats:
         """Σⱼ coefⱼ K(xᵢ, xⱼ) at the samples `rows`, or all. `coef` is d∘α.

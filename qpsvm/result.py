@@ -111,8 +111,7 @@ class Result:
             self_weight=self.recovery.self_weight,
             radius=self.recovery.radius,
         )
-        if self._centred:
-            centre = problem.points.centre
+        if self._centred and (centre := problem.points.centre) is not None:
             expansion.intercept -= (expansion.w + self.recovery.self_weight * centre) @ centre
         return expansion
 

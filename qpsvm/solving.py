@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from numbers import Integral
 from typing import Any
 
@@ -59,7 +58,7 @@ def solve(
         else:
             solver, reason = as_backend(backend), "as asked"
         attempts: list[Attempt] = []
-        timings: Counter[str] = Counter()
+        timings: dict[str, float] = {}
         best = None
         for share in _TIGHTEN:
             used = sum(attempt.iterations for attempt in attempts)
@@ -69,7 +68,8 @@ def solve(
             seconds = time.perf_counter() - called
             alpha = _alpha_of(answer, problem, solver)
             attempts.append(Attempt(share * tol, answer.said, alpha, answer.iterations, seconds))
-            timings.update(answer.timings, solve=seconds - sum(answer.timings.values()))
+            own = {**answer.timings, "solve": seconds - sum(answer.timings.values())}
+            timings |= {phase: timings.get(phase, 0.0) + own[phase] for phase in own}
             found = _judged(problem, answer, alpha, tol)
             if best is None or found.certificate.kkt_violation <= best.certificate.kkt_violation:
                 best, start = found, found.alpha

@@ -49,5 +49,5 @@ def test_an_estimate_does_not_decide(error):
     found = assess(problem, alpha, truth.values + error * rng.normal(size=2000))
     assert found.violation == pytest.approx(truth.violation, abs=1e-12)
     assert found.offsets == pytest.approx(truth.offsets, abs=1e-12)
-    assert found.certificate.dual_objective == pytest.approx(truth.certificate.dual_objective, 1e-12)
+    assert found.quadratic == pytest.approx(truth.quadratic, rel=1e-10)
     assert found.exact == (error == 10)

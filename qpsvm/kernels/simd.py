@@ -10,9 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # its callers pass one argument fewer than its stubs say
 
 
 class Vector(types.Type):
@@ -41,8 +43,8 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     return _spread(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Vector) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Vector) -> Any:
+    data, at = context.make_array(kind)(context, builder, values[0]).data, values[1]
     return builder.bitcast(builder.gep(data, [at]), context.get_value_type(vector).as_pointer())
 
 
@@ -70,7 +72,7 @@ def load(typing: Any, array: Any, at: Any, like: Any) -> Any:
     """A vector of the type of `like`, from the flat position `at` of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], like), align=4)
+        return builder.load(_address(context, builder, array, values, like), align=4)
 
     return (like(array, types.intp, like), emit) if array.dtype == like.dtype else None
 
@@ -78,7 +80,7 @@ def load(typing: Any, array: Any, at: Any, like: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values, vector), align=4)
 
     return (types.void(array, types.intp, vector), emit) if array.dtype == vector.dtype else None
 
@@ -143,7 +145,7 @@ TAG_LIMIT = 4096
 
 @intrinsic
 def tagged(typing: Any, vector: Any, first: Any) -> Any:
-    """The lanes with first, first + 1, ... in their low bits. `first` is a multiple of the length."""
+    """The lanes with first, first + 1, ... in their low bits. Their count divides `first`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = _integers(vector, list(range(vector.count)))

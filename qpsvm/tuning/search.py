@@ -85,7 +85,8 @@ class SearchCV(GridSearchCV):
             found |= self._refitted(found["best_params_"], data)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        vars(self).update(found)
+        for name, value in found.items():
+            setattr(self, name, value)
         return self
 
     def _metric(self, names: list[str]) -> Any:
@@ -113,7 +114,7 @@ class SearchCV(GridSearchCV):
     def _tabulate(
         self, candidates: list[dict[str, Any]], outcomes: list[list[Outcome]], metrics: list[str]
     ) -> dict[str, Any]:
-        def score(outcome: Outcome, part: str, metric: str) -> float:
+        def score(outcome: Outcome, part: str, metric: str) -> Any:
             value = outcome.scores.get(part, self.error_score)
             return value[metric] if isinstance(value, dict) else value
 

@@ -72,7 +72,7 @@ def test_the_exponential_is_right_over_its_whole_range():
 def test_clusters_far_apart_keep_their_digits(form):
     X = np.random.default_rng(0).normal(size=(80, 2)) + np.repeat([0, 1e9], 40)[:, None]
     P = qpsvm.one_class_problem(form(X), qpsvm.RBF(0.7)).P
-    assert pytest.approx(KERNELS["rbf"][1](X, X), abs=1e-6) == P
+    assert P == pytest.approx(KERNELS["rbf"][1](X, X), abs=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["narrow", "wide", "text"])

@@ -9,8 +9,8 @@ import numpy as np
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import LARGEST_BLOCK, Gradient
-from qpsvm.backends.smo.tail import Tail
 from qpsvm.backends.smo.step import Block, optimise
+from qpsvm.backends.smo.tail import Tail
 from qpsvm.certificate import Assessment, assess
 from qpsvm.cleanup import make_feasible
 from qpsvm.kernels import products

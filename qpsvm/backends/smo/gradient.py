@@ -62,7 +62,7 @@ class Gradient:
                 weights = rest
         moved = weights.nonzero()[0]
         self._add(self.rows, moved, weights[moved], self._free_samples)
-        self.travel += weights @ weights
+        self.travel += float(weights @ weights)
 
     def remember(self, values: Floats, exact: bool) -> None:
         """Leave the end point, and its values at all rows, for the next solve."""
@@ -137,7 +137,7 @@ class Gradient:
         change = coef - self.coef[variables]
         moved = change.nonzero()[0]
         self.coef[variables] = coef
-        self.travel += change @ change
+        self.travel += float(change @ change)
         rows, last = self.signed.sample[variables], self.memo.block
         if self.dtype is np.float64 and last and last[0] is variables and _same(rows, self.rows):
             self.values[rows] += (change @ last[1])[: len(rows)]  # the block has every row
@@ -197,7 +197,7 @@ class Gradient:
     def refresh(self) -> None:
         """Make the active rows' values exact. Later float32 updates err by their own size only."""
         self.values[self.rows], self.travel = self.problem.expand(self.coef, self.rows), 0.0
-        self.evaluations += len(self.rows) * np.count_nonzero(self.coef)
+        self.evaluations += len(self.rows) * int(np.count_nonzero(self.coef))
 
     def double(self) -> None:
         """Go on in float64."""

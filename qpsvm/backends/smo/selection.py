@@ -20,7 +20,7 @@ def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float
     for _ in range(depth):
         child = 2 * at - root + 1
         if child + 1 < root + depth:
-            child += np.intp(scores[child + 1] < scores[child])
+            child += scores[child + 1] < scores[child]
         if child >= root + depth or scores[child] >= score:
             break
         scores[at], holders[at] = scores[child], holders[child]
@@ -61,7 +61,7 @@ def select(
     for k in range(len(active)):
         i = np.uint64(active[k])
         v = -(values[np.uint64(sample[i])] + linear[i] + diagonal[i] * coef[i])
-        can_rise, can_fall = np.intp(coef[i] < upper[i]), np.intp(coef[i] > lower[i])
+        can_rise, can_fall = coef[i] < upper[i], coef[i] > lower[i]
         wishes[np.uint64(2 * k)] = v + _NO_WISH[np.uint64(can_rise)]
         wishes[np.uint64(2 * k + 1)] = -v + _NO_WISH[np.uint64(can_fall)]
         free += can_rise & can_fall

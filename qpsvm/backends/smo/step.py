@@ -131,9 +131,8 @@ def optimise(
             state[no_rise + j], state[no_fall + j] = 0.0, 0.0 if c_j > lower[j] else _BARRED
             level[groups + g] = state[i]
             steps, settled, last_i, last_j = steps + 1, 0, i, j
-            if moved_i == 0 or moved_j == 0:  # the step is too small for float64
-                if c_i < upper[i] and c_j > lower[j]:
-                    break
+            if (moved_i == 0 or moved_j == 0) and c_i < upper[i] and c_j > lower[j]:
+                break  # the step is too small for float64
         g = g + 1 if g + 1 < groups else 0
     return steps, last_i, last_j, indefinite
 
