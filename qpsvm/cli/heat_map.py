@@ -38,8 +38,9 @@ def write_heat_map(search: Search, path: Path) -> None:
             axis.set_ticks(ticks, [f"{values[i]:g}" for i in ticks], fontsize=9)
             axis.set_label_text(_SYMBOLS.get(name, name))
     if max(scores.shape) <= _WRITTEN:
+        shades = np.asarray(image.norm(scores))
         for (i, j), score in np.ndenumerate(scores):
-            ink = "white" if image.norm(score) < 0.6 else palette.INK  # viridis turns light there
+            ink = "white" if shades[i, j] < 0.6 else palette.INK  # viridis turns light there
             axes.text(j, i, score_text(score), ha="center", va="center", color=ink, fontsize=9)
     i, j = search.place(search.best_parameters, down, across)
     frame = {"fill": False, "edgecolor": palette.VERMILION, "linewidth": 3, "clip_on": False}

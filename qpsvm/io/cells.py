@@ -1,8 +1,7 @@
 """Users' text, kept as text in a spreadsheet, on a terminal and in a message."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsInt
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -28,11 +27,11 @@ def quoted(text: Any) -> str:
     return f'"{printable(text[:_LONGEST])}{"..." if len(text) > _LONGEST else ""}"'
 
 
-def listed(items: Sequence[Any]) -> str:
+def listed(items: Any) -> str:
     """The first few items, and how many more there are."""
     more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
     return ", ".join(map(str, items[:_LISTED])) + more
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def counted(count: SupportsInt, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

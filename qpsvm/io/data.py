@@ -126,7 +126,8 @@ def _training_table(source: Source, task: str, options: ReadOptions) -> Dataset:
     if not candidates:
         raise source.error("There is no column but the labels. Is the --separator another?")
     features, categories = _features(table, candidates, keep | verbatim, verbatim)
-    y, spelling = None, {}
+    y = None
+    spelling: dict[str, str] = {}
     if target is not None and task != "outliers":
         if options.target is None:
             columns.check_last_is_target(table, target, features)

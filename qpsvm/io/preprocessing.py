@@ -75,7 +75,7 @@ class Preprocessing(TransformerMixin, BaseEstimator):
             changes.append(f"left out {listed([column_title(schema.names, j) for j in unused])}")
         return changes
 
-    def _title(self, number: int) -> str:
+    def _title(self, number: Any) -> str:
         schema = self.schema
         if not schema.names:
             return f"feature {number + schema.first_index}"

@@ -57,7 +57,7 @@ class Source:
         return io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline="\n")
 
     def error(self, cause: str, line: int | None = None, column: str | None = None) -> InputError:
-        place = [self.name, line and f"line {line}", column]
+        place = [self.name, f"line {line}" if line else None, column]
         return InputError(f"{', '.join(filter(None, place))}: {cause}")
 
 
