@@ -10,6 +10,7 @@ import qpsvm
 
 CLOSE = 1e-4  # a time counts when the objective is within this share of the optimum
 TOL = 1e-3  # and ours only if it is certified at this tolerance too
+_ACCURACY = 5e-4  # with many classes, the training accuracy stands in for the objective
 
 
 class Fit(NamedTuple):
@@ -59,15 +60,14 @@ def merit(case, X, y, fit):
     return quadratic / np.abs(coef).sum() ** 2  # the ν models, whose coefficients may be scaled
 
 
-def is_close(case, value, ours):
-    """Where the optimum is not on record, our certified answer stands in for it."""
+def is_close(case, fit, value, ours):
+    """Whether `fit`'s merit `value` counts. Where no optimum is on record, ours stands in."""
     if value is None:
         return True
-    best = case.training_accuracy or (-case.optimum if case.optimum else ours)
-    if case.params["kernel"] == "linear" and not case.optimum:
-        return value <= best * (1 + CLOSE)
-    many_classes = case.model == "SVC" and not case.optimum and best <= 1
-    return abs(value - best) <= (10 * CLOSE if many_classes and best is ours else CLOSE) * abs(best)
+    if fit.accuracy is not None:  # a row on a boundary may go either way
+        return abs(value - (case.training_accuracy or ours)) <= _ACCURACY
+    best = -case.optimum if case.optimum else ours
+    return (value - best if fit.w is not None else abs(value - best)) <= CLOSE * abs(best)
 
 
 def is_certified(case, X, y, fit):

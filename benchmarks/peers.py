@@ -23,7 +23,7 @@ def race(case):
     X, y, _ = case.load()
     seconds, fit = contenders.run(case, contenders.ours(case), None)
     ours = judge.merit(case, X, y, fit)
-    if not (judge.is_close(case, ours, ours) and judge.is_certified(case, X, y, fit)):
+    if not (judge.is_close(case, fit, ours, ours) and judge.is_certified(case, X, y, fit)):
         raise SystemExit(f"{case.name}: qpsvm's answer does not count ({fit.status}, {ours}).")
     best, winner = CAP * seconds, None
     for ladder in contenders.peers(case):
@@ -31,7 +31,7 @@ def race(case):
             outcome = contenders.run(case, peer, max(1.2 * best, _LEAST_PATIENCE))
             if outcome is None or (winner and outcome[0] > best):
                 break
-            if judge.is_close(case, judge.merit(case, X, y, outcome[1]), ours):
+            if judge.is_close(case, outcome[1], judge.merit(case, X, y, outcome[1]), ours):
                 best, winner = outcome[0], peer
                 break
     return seconds, best, winner

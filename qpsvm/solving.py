@@ -11,7 +11,7 @@ from qpsvm.arrays import Floats, as_number, as_vector
 from qpsvm.backends import Answer, Backend, Budget, Callback, as_backend, name_of
 from qpsvm.certificate import Assessment, assess
 from qpsvm.cleanup import clean, make_feasible
-from qpsvm.diagnosis import likely_cause
+from qpsvm.diagnosis import diagnose, likely_cause
 from qpsvm.errors import BackendError, InputError, NoMarginError, SolverError
 from qpsvm.models import NuClassifier
 from qpsvm.parallel import threads
@@ -136,9 +136,12 @@ def raise_if_failed(result: Result) -> None:
         return
     said = f' (it said "{result.attempts[-1].said}")' if result.attempts[-1].said else ""
     if problem.model.hard_margin and not math.isfinite(found.certificate.primal_objective):
+        clashes = "".join(
+            f" {each.cause}" for each in diagnose(problem) if each.kind == "duplicates"
+        )
         raise NoMarginError(
             f"The classes cannot be separated with {problem.kernel}, or only by a margin too thin "
-            f"for {result.backend} to find{said}. Use a finite C.",
+            f"for {result.backend} to find{said}.{clashes} Use a finite C.",
             result,
         )
     raise SolverError(

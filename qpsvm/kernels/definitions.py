@@ -1,7 +1,7 @@
 """What each kernel is. Call one on two sets of rows, `kernel(A, B)`, for the block K(aᵢ, bⱼ)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +44,10 @@ class Kernel:
 
 class DotKernel(Kernel):
     """A kernel that is a function of a·b, ‖a‖² and ‖b‖²."""
+
+    def __str__(self) -> str:
+        parameters = ", ".join(f"{name}={value:.4g}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({parameters})" if is_dataclass(self) else repr(self)
 
     def from_dots(self, dots: Any, a_squared: Any, b_squared: Any) -> Any:
         """Turn inner products into kernel values, in place."""

@@ -133,7 +133,7 @@ def sweep(
 
     for first in range(0, len(targets), lanes):
         count = min(lanes, len(targets) - first)
-        lines = width if narrow else 0
+        lines: Any = width if narrow else 0
         for lane in range(count):
             row = np.uint64(targets[first + lane])
             panel[np.uint64(shift_line + lane)] = shifts[row]
