@@ -19,7 +19,11 @@ def choose_backend(problem: DualProblem) -> tuple[Backend, str]:
     if is_linear_system(problem):
         return as_backend("linear-system"), "without bounds, the problem is a linear system"
     if type(problem.kernel) is Linear:
-        if factoring_cost(problem) <= _SWEEPS * problem.n_variables + _OVERHEAD:
-            return as_backend("newton"), "the kernel is linear, with few features or few rows"
-        return as_backend("coordinate"), "the kernel is linear, with many features and many rows"
+        return _for_linear(problem)
     return as_backend("smo"), "it takes any kernel, and never holds n×n"
+
+
+def _for_linear(problem: DualProblem) -> tuple[Backend, str]:
+    if factoring_cost(problem) <= _SWEEPS * problem.n_variables + _OVERHEAD:
+        return as_backend("newton"), "the kernel is linear, with few features or few rows"
+    return as_backend("coordinate"), "the kernel is linear, with many features and many rows"

@@ -7,7 +7,7 @@ Each finite bound has a slack s > 0 and a multiplier z > 0. Newton's method is a
 while μ is driven to zero. Only the bounds hold from the start.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class _Point:
         s, z, diagonal = self.s, self.z, self.signed.diagonal
         h = self.moves / ((z / s).sum(axis=0) + diagonal + EPSILON * self.scale)
         shape = len(self.b), len(self.f)
-        table = np.bincount(self.places, h, shape[0] * shape[1]).reshape(shape)
+        table: Any = np.bincount(self.places, h, shape[0] * shape[1]).reshape(shape)
         solve = self.system.factor(table, 1.0)
         gradient = self.gradient() + diagonal * self.c
 

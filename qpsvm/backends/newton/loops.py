@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from qpsvm.arrays import Floats
-from qpsvm.compiled import jit
+from qpsvm.compiled import brief_jit
 from qpsvm.problem import Signed
 
 _LEVEL = 1e-2  # a line search ends where the slope is this share of the first
 _LONGEST = 4.0**8  # only a φ that falls without end asks for a longer step
+_ROUNDING = 1e-14  # of Σ|c|: what adding up the variables can leave in an equality
 _TRIALS = 60  # enough to halve a step length across all of float64's digits
 
 
-@jit
+@brief_jit
 def survey(
     signed: Signed, coef: Floats, f: Floats, b: Floats, r: Floats, nearness: Floats
 ) -> tuple[float, int]:
@@ -33,7 +34,7 @@ def survey(
     return worst, violators
 
 
-@jit
+@brief_jit
 def tally(
     signed: Signed,
     aim: Floats,
@@ -49,8 +50,8 @@ def tally(
     `table` gets the h of the free variables, by equality and sample. Returns ‖coef − centre‖² as
     it would be if all moves were typical: a few huge ones must not excuse errors in the rest.
     """
-    roots, moved = 0.0, 1e-9
-    sample, group, _, lower, upper, _, _ = signed
+    sample, group, _, lower, upper, _, totals = signed
+    roots, moved, size = 0.0, 1e-9, 0.0
     for i in range(len(aim)):
         g, s = np.uint64(group[i]), np.uint64(sample[i])
         new = min(max(aim[i], lower[i]), upper[i])
@@ -60,10 +61,17 @@ def tally(
         coef[i] = new
         roots += math.sqrt(abs(new - centre[i]))
         moved += new != centre[i]
+        size += abs(new)
+    for row in range(len(e)):  # with no free variable to take up rounding, b would chase it
+        if abs(e[row]) <= _ROUNDING * (size + abs(totals[row])):
+            room = 0.0
+            for k in range(table.shape[1]):
+                room += table[row, k]
+            e[row] *= room > 0
     return moved * (roots / moved) ** 4
 
 
-@jit
+@brief_jit
 def search(
     signed: Signed, aim: Floats, h: Floats, df: Floats, db: Floats, slope: float, curvature: float
 ) -> tuple[float, bool]:

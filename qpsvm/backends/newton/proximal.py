@@ -11,6 +11,7 @@ bounds. The next round is centred on this one's answer, and has a greater σ.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,9 @@ _PROBES = 4000  # variables enough to estimate a quantile
 
 class Rounds:
     """The method's state: a centre `coef`, which need not meet the equalities, w, b and σ."""
+
+    g: Floats
+    e: Floats
 
     def __init__(
         self,
@@ -149,7 +153,8 @@ class Rounds:
     def _refresh(self) -> None:
         """g and e from their definitions. Steps only update them, so rounding builds up."""
         signed = self.signed
-        self.g = self.system.lift(np.bincount(signed.sample, self.coef, self.system.count)) - self.w
+        weights: Any = np.bincount(signed.sample, self.coef, self.system.count)
+        self.g = self.system.lift(weights) - self.w
         self.e = np.bincount(signed.group, self.coef) - signed.totals
 
     def _survey(self) -> None:
@@ -164,9 +169,11 @@ class Rounds:
 
     def _negligible(self) -> bool:
         """Whether g and e are too small to move any value by a share of what is allowed."""
+        if not isinstance(self.system, Features):
+            return False
         scale = self.run.scale
         error = math.sqrt(scale * self.g.dot(self.g)) + scale * np.abs(self.e).max()
-        return isinstance(self.system, Features) and error <= _RESIDUAL * self.run.aim * self.unit
+        return error <= _RESIDUAL * self.run.aim * self.unit
 
 
 def part_of(signed: Signed, chosen: Indices) -> tuple[Indices, Signed]:

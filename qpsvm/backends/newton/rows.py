@@ -4,7 +4,9 @@ Work is split by its size alone, so a sum does not depend on the number of threa
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import iadd
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,12 +18,13 @@ from numba.extending import intrinsic
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import jit
 from qpsvm.kernels.points import Points
-from qpsvm.parallel import run_all
+from qpsvm.parallel import run_all, thread_count
 
 _SHARED = 3e5  # a job of fewer multiplications ends before a second thread has woken
 _TASK = 4e6  # multiplications in a task: a few milliseconds
 BLAS_GAIN = 30  # a product of dense matrices takes this many in the time of one elsewhere
 _RESULT_SHARE = 8  # a task does at least this many for each number that it returns
+_HELD = 2**21  # numbers of results that may wait to be added up
 
 
 class SparseRows:
@@ -41,7 +44,9 @@ class SparseRows:
     def values(self, w: Floats) -> Floats:
         """Zw."""
         out = np.empty(self.count)
-        _split(lambda s: _dots(self.parts, self.rows[s], w, out[s]), self.count, self.nonzeros)
+        list(
+            _split(lambda s: _dots(self.parts, self.rows[s], w, out[s]), self.count, self.nonzeros)
+        )
         return out
 
     def lift(self, weights: Floats) -> Floats:
@@ -67,16 +72,16 @@ class DenseRows:
 
     def __init__(self, Z: Floats) -> None:
         self.Z, (self.count, self.width) = Z, Z.shape
-        self.nonzeros = float(self.width)
+        self.pass_cost = self.width / 4  # a row is read in whole vectors
 
     def take(self, rows: Indices) -> "DenseRows":
         return DenseRows(self.Z.take(rows, axis=0))
 
     def values(self, w: Floats) -> Floats:
-        return np.concatenate(_split(lambda s: self.Z[s].dot(w), self.count, self.width / 4))
+        return np.concatenate([*_split(lambda s: self.Z[s].dot(w), self.count, self.pass_cost)])
 
     def lift(self, weights: Floats) -> Floats:
-        return _sum(_split(lambda s: weights[s].dot(self.Z[s]), self.count, self.width / 4))
+        return _sum(_split(lambda s: weights[s].dot(self.Z[s]), self.count, self.pass_cost))
 
     def gram(self, rows: Indices, weights: Floats) -> Floats:
         def task(part: slice) -> Floats:
@@ -97,19 +102,21 @@ class DenseRows:
 Rows: TypeAlias = SparseRows | DenseRows
 
 
-def _split(task: Callable[[slice], Any], count: int, each: float, result: int = 0) -> list[Any]:
+def _split(task: Callable[[slice], Any], count: int, each: float, result: int = 0) -> Iterator[Any]:
     """Run `task` on slices of `count` rows that cost `each`, and give a `result` of this size."""
     work, least = count * each, _RESULT_SHARE * result
     if work < max(_SHARED, least):
-        return [task(slice(None))]
+        yield task(slice(None))
+        return
     step = math.ceil(count / (2 * math.ceil(work / max(_TASK, least) / 2)))
-    return run_all(task, [slice(first, first + step) for first in range(0, count, step)])
+    parts = [slice(first, first + step) for first in range(0, count, step)]
+    wave = max(thread_count(), _HELD // (result + 1))
+    for first in range(0, len(parts), wave):
+        yield from run_all(task, parts[first : first + wave])
 
 
-def _sum(parts: list[Floats]) -> Floats:
-    for part in parts[1:]:
-        parts[0] += part
-    return parts[0]
+def _sum(parts: Iterator[Floats]) -> Floats:
+    return reduce(iadd, parts)
 
 
 @intrinsic

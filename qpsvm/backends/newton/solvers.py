@@ -12,7 +12,7 @@ from qpsvm.backends.newton.interior import follow_path
 from qpsvm.backends.newton.proximal import Rounds
 from qpsvm.backends.newton.run import Run
 from qpsvm.backends.newton.starts import cold_start, warm_start
-from qpsvm.backends.newton.systems import System, factoring_cost, iterative_system, system_of
+from qpsvm.backends.newton.systems import factoring_cost, iterative_system, system_of
 from qpsvm.errors import BackendError
 from qpsvm.kernels import Linear
 from qpsvm.parallel import serial_blas

@@ -27,6 +27,7 @@ Solver: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]  # (g, e) 
 
 _LOW_RANK = 0.2  # up to this rank, as a share of n, a factor makes each step 8 times cheaper
 _ALWAYS_DENSE = 200  # at this order, looking for a factor costs more than it can save
+_COPIES = 6  # of the system at the peak: its parts, its last value, itself and its factor
 _SPARSE = 0.25  # under this share of nonzeros, loops over them beat BLAS
 _FORCING, _PRODUCTS = 3e-2, 500  # conjugate gradients end at this residual, or so many products
 _TYPICAL_STEPS, _TYPICAL_PASSES = 40, 1.5  # of a proximal solve: factorisations, and full ZᵀZ
@@ -205,7 +206,7 @@ def system_of(problem: DualProblem) -> System:
     points, n = problem.points, problem.n_samples
     factored = type(problem.kernel) is Linear and points.width < n
     order = points.width if factored else n
-    memory.require(3 * 8.0 * order**2, f"A Newton system of order {order:,}")
+    memory.require(_COPIES * 8.0 * order**2, f"A Newton system of order {order:,}")
     if factored:
         sparse = points.nonzeros < _SPARSE * points.width
         return Features(SparseRows.of(points) if sparse else DenseRows(points.matrix))
