@@ -131,6 +131,17 @@ def test_no_margin_is_named(blobs, backend):
 
 
 @every_backend
+def test_the_ends_of_float64_give_an_answer_or_a_named_error(blobs, backend):
+    X, y = blobs
+    assert qpsvm.solve(qpsvm.svc_problem(X, y, C=1e-300), backend).alpha == pytest.approx(
+        1e-300, abs=0
+    )
+    for scale, C in ((1e150, 1), (1, 1e300), (1e-150, math.inf)):
+        with pytest.raises(qpsvm.SolverError):
+            qpsvm.solve(qpsvm.svc_problem(scale * X, y, C=C), backend)
+
+
+@every_backend
 def test_an_equality_that_leaves_no_freedom(backend):
     X = noisy(40, 200)[0]
     result = qpsvm.solve(qpsvm.svdd_problem(X, nu=1), backend)

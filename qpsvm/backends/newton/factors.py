@@ -26,7 +26,7 @@ class Cholesky:
             self.lower.flat[:: len(A) + 1] = diagonal * (1 + lift)
             if factor_in_place(self.lower):
                 return
-        raise FloatingPointError("the Newton system is not positive definite")
+        raise np.linalg.LinAlgError("the Newton system is not positive definite")
 
     def solve(self, right: Floats) -> Floats:
         return lapack.dpotrs(self.lower.T, right)[0] if len(right) else right

@@ -98,7 +98,7 @@ class _Point:
         if self.problem.model.unit_can_vanish:
             unit += 1e3 * EPSILON * self.scale * total
         violation = max(float(np.vdot(self.s, self.z)) / total / unit, self.infeasible)
-        return violation, unit, float(sizes @ sizes) / total
+        return violation, unit, float(sizes / total @ sizes)
 
     def advance(self) -> bool:
         """Take one step, unless float64 allows none."""

@@ -33,9 +33,10 @@ _ARRIVED = 1e-12  # a variable whose exact value is its bound ends this near it,
 _SELECT_FROM = 1500  # with fewer variables, choosing among them costs more than it saves
 _MOST_CHOSEN = 0.6  # and so it does if more than this share would be chosen
 _BREADTH = 2.0  # a round takes this many variables for each that violates its condition
+_SPARE = 50  # and this many violators are assumed beyond those seen, which may be none
 _WIDEN, _NARROW = 3.0, 0.7  # the breadth's factor after a round that is undone, and one that is not
 _MISSED = 0.25  # a round is undone if it leaves this share of new violators outside
-_PROBES = 4000  # variables enough to estimate a quantile
+_PROBES, _WATCHED = 4000, 256  # values enough to estimate a quantile, and a mean
 
 
 class Rounds:
@@ -80,9 +81,8 @@ class Rounds:
 
     def advance(self) -> None:
         """One round. If it was wrong to hold some variables, it is taken again with more."""
-        if (
-            self.exact or not self.close or self.growth < 1
-        ):  # otherwise only an exact answer at this σ is missing
+        nearly_done = self.close and not self.exact  # only an exact answer at this σ is missing
+        if self.growth < 1 or not nearly_done:
             self.sigma = min(self.sigma * self.growth, self.last_sigma)
         before = self.coef, self.w, self.b, self.g, self.e
         began = self.run.iterations
@@ -91,14 +91,13 @@ class Rounds:
             self.breadth, began = self.breadth * _WIDEN, self.run.iterations
             self._survey()
         self.breadth = max(_BREADTH, self.breadth * _NARROW)
-        self.growth = next(
-            factor for most, factor in _GROWTH if self.run.iterations - began <= most
-        )
+        took = self.run.iterations - began
+        self.growth = next(factor for most, factor in _GROWTH if took <= most)
 
     def _attempt(self) -> bool:
         """A round in the variables that are nearest to being free. False if those were too few."""
         size, violators = len(self.coef), self.violators
-        share = self.breadth * (violators + min(len(self.w), violators) + 50) / size
+        share = self.breadth * (violators + min(len(self.w), violators) + _SPARE) / size
         if not isinstance(self.system, Features) or size < _SELECT_FROM or share > _MOST_CHOSEN:
             self.coef = self.coef.copy()
             self._minimise(self.system, self.signed, self.coef, self.r, math.inf)
@@ -124,7 +123,7 @@ class Rounds:
         """Newton's method on φ, in place. Gives up once a typical r has moved by `reach`."""
         h = 1 / (1 / self.sigma + signed.diagonal)
         centre, aim, self.e = coef.copy(), coef - h * r, self.e.copy()
-        watched, drift = slice(None, None, system.count // 256 + 1), np.zeros(1)
+        watched, drift = slice(None, None, system.count // _WATCHED + 1), np.zeros(1)
         self.exact, gain = False, math.inf
         for step in range(_ROUND_STEPS + 1):
             table, moves = np.zeros((len(self.e), system.count)), np.zeros(system.count)

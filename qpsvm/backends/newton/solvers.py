@@ -1,5 +1,6 @@
 """The backends. Each has a main method, and turns to another only where that one falls short."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,14 +13,14 @@ from qpsvm.backends.newton.interior import follow_path
 from qpsvm.backends.newton.proximal import Rounds
 from qpsvm.backends.newton.run import Run
 from qpsvm.backends.newton.starts import cold_start, warm_start
-from qpsvm.backends.newton.systems import factoring_cost, iterative_system, system_of
-from qpsvm.errors import BackendError
+from qpsvm.backends.newton.systems import System, factoring_cost, iterative_system, system_of
+from qpsvm.errors import BackendError, TooLargeError
 from qpsvm.kernels import Linear
 from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem
 
 _NEWTON_STEPS = 500  # ten times what most problems take
-_PRODUCTS = 2e4  # visits to each free row in a typical finish by conjugate gradients
+_VISITS = 2e4  # to each free row in a typical finish by conjugate gradients
 _SWEEPS_SHARE = 0.5  # of a factoring finish's cost: sweeps that need more seldom end soon after
 _NEAR = 3.0  # an α with a greater KKT violation is a worse start than none
 _LAST_RESORT = 5000  # up to this order, the interior-point method ends within minutes
@@ -36,8 +37,11 @@ class _Staged:
         progress: Callback | None,
     ) -> Answer:
         run = Run(problem, tol, budget, progress)
-        with serial_blas():
+        # Data near the ends of float64's range can overflow. What is found is judged all the same.
+        with serial_blas(), np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
             self._stages(run, start)
+        if run.best is None:
+            run.offer(np.zeros(problem.n_variables))
         return run.answer()
 
     def _stages(self, run: Run, start: Floats | None) -> None:
@@ -84,13 +88,12 @@ class CoordinateDescent(_Staged):
         cost = factoring_cost(problem)
         if not run.done:
             descend(run, coef, _SWEEPS_SHARE * cost)
-        if not run.done and not run.stopped:
-            factors = cost < _PRODUCTS * min(problem.X.shape)
-            system = system_of(problem) if factors else iterative_system(problem, run.budget)
-            _converge(
-                run,
-                cold_start(run, system) if factors and not _near(run) else warm_start(run, system),
-            )
+        if run.done or run.stopped:
+            return
+        if cost < _VISITS * min(problem.X.shape) and (system := _if_it_fits(problem)):
+            _converge(run, warm_start(run, system) if _near(run) else cold_start(run, system))
+        else:  # a cold start's many steps would cost too much here
+            _converge(run, warm_start(run, iterative_system(problem, run.budget)))
 
 
 def _near(run: Run) -> bool:
@@ -99,10 +102,16 @@ def _near(run: Run) -> bool:
 
 def _converge(run: Run, rounds: Rounds) -> None:
     rounds.converge(_NEWTON_STEPS)
-    system = rounds.system
     if run.certified or run.stopped:
         return
-    if system.accurate:
+    if rounds.system.accurate:
+        follow_path(run, rounds.system)
+    elif min(run.problem.X.shape) <= _LAST_RESORT and (system := _if_it_fits(run.problem)):
         follow_path(run, system)
-    elif min(run.problem.X.shape) <= _LAST_RESORT:
-        follow_path(run, system_of(run.problem))
+
+
+def _if_it_fits(problem: DualProblem) -> System | None:
+    try:
+        return system_of(problem)
+    except TooLargeError:
+        return None
