@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.backends.newton.loops import survey
 from qpsvm.backends.newton.rows import SparseRows, prefetch
 from qpsvm.backends.newton.run import Run
 from qpsvm.compiled import jit
@@ -20,7 +21,9 @@ from qpsvm.problem import Signed
 _PENALTY = 0.05  # ρ over the mean ‖x‖²: with more, every step is shortened; with less, b lags
 _OVERSHOOT = 1.3  # over-relaxation, which saves a third of the sweeps on correlated rows
 _SHRINK = 0.3  # a variable is set aside once a bound holds it by this share of the worst violation
-_RESTORE = 0.05  # all come back when the violation has fallen to this share of the last full one
+# All variables are surveyed when the violation has fallen to a share of the last survey's, or after
+# so many sweeps. Those held by less than a share of the worst violation then come back.
+_SURVEY_AT, _SURVEY_EVERY, _RETURN = 0.3, 32, 0.1
 _MOST_SWEEPS = 2000  # about the cost of a finish by conjugate gradients
 _SWEEP_OVERHEAD = 5e3  # Python's time for a sweep, in nonzeros
 # If under a share of the variables have over a share of the worst violation, they get half a sweep
@@ -34,33 +37,33 @@ def descend(run: Run, coef: Floats, most_visits: float) -> None:
     """Sweep until the run is done, or has visited so many rows. Changes `coef`."""
     state, model = _State(run, coef), run.problem.model
     order = np.flatnonzero(run.signed.lower < run.signed.upper)
-    count, worst, restored = len(order), math.inf, math.inf
+    worst = surveyed = math.inf
     for sweep in range(_MOST_SWEEPS):
         if state.visits > most_visits or not run.may_step():
             break
-        whole = count == len(order)
-        _shuffle(order[:count], sweep)
-        violations = state.sweep(order[:count], _SHRINK * worst)
-        count, worst = len(violations), float(violations.max(initial=0.0))
+        _shuffle(order, sweep)
+        violations = state.sweep(order, _SHRINK * worst)
+        order, worst = order[: len(violations)], float(violations.max(initial=0.0))
         # Rows that are nearly equal pass α between them in tiny steps, long after the rest settle.
-        slow = order[:count][violations > _SLOW * worst]
-        if 0 < len(slow) < _FEW * count:
-            state.sweep(np.tile(slow, count // 2 // len(slow)), math.inf)
+        slow = order[violations > _SLOW * worst]
+        if 0 < len(slow) < _FEW * len(order):
+            state.sweep(np.tile(slow, len(order) // 2 // len(slow)), math.inf)
         worst = max(worst, state.rho * float(np.abs(state.e).max()))
         state.b += state.rho * state.e
 
         reports = run.progress and sweep % _REPORT_EVERY == 0
         quadratic = state.w.dot(state.w) if reports or model.unit_can_vanish else 0.0
-        violation = 2 * worst / (abs(model.unit(state.b, quadratic)) or 1.0)
+        half_unit = abs(model.unit(state.b, quadratic)) / 2 or 1.0
         if reports:
-            run.report(coef, quadratic, violation)
-        restored = worst if whole else restored
-        if close := violation <= run.aim:
-            run.offer(coef)
-            if run.done:
-                return
-        if close or worst <= _RESTORE * restored:
-            count = len(order)
+            run.report(coef, quadratic, worst / half_unit)
+        if worst <= max(run.aim * half_unit, _SURVEY_AT * surveyed) or sweep % _SURVEY_EVERY == 0:
+            surveyed, nearness = state.survey()
+            order = np.flatnonzero(nearness >= -_RETURN * surveyed)
+            if max(surveyed, worst) <= run.aim * half_unit:
+                run.offer(coef)
+                if run.done:
+                    return
+            worst = max(worst, surveyed)
     run.offer(coef)
 
 
@@ -75,6 +78,13 @@ class _State:
         self.e = np.bincount(signed.group, coef) - signed.totals
         self.b = run.level_offsets() if run.best is None else run.best.offsets.copy()
         self.rho, self.visits = _PENALTY * run.curvature, 0.0
+
+    def survey(self) -> tuple[float, Floats]:
+        """The largest violation of all, and each variable's. It costs a third of a full sweep."""
+        r, nearness = np.empty((2, len(self.coef)))
+        worst, _ = survey(self.data[2], self.coef, self.Z.values(self.w), self.b, r, nearness)
+        self.visits += self.Z.count / 3
+        return worst, nearness
 
     def sweep(self, order: Indices, far: float) -> Floats:
         """Step in each variable. Those not held by more than `far` move to the front of `order`.
