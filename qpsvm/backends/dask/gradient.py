@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.backends.dask.parcels import joined, parcel
 from qpsvm.backends.dask.shard import ACTIVE, Offer
 from qpsvm.backends.dask.team import Team
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.backends.smo.selection import select
 from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import thresholds, unit_of
-from qpsvm.cluster.rows import stacked
 from qpsvm.kernels import products
 from qpsvm.kernels.points import Points
 from qpsvm.problem import DualProblem, Signed
@@ -25,22 +25,26 @@ _VECTORS = ("d", "q", "lb", "ub", "diagonal", "sample", "group")
 class _BlockRows:
     """The rows of the present block, which are all that the client holds of X."""
 
-    def __init__(self, points: Points) -> None:
-        self.whole, self.samples, self.evaluations = points, np.empty(0, np.intp), 0
+    def __init__(self, count: int, packed: bool) -> None:
+        self.place = np.empty(count, np.intp)  # of each sample that is here
+        self.packed, self.samples, self.evaluations = packed, np.empty(0, np.intp), 0
 
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
-        parts = [offer.X for offer in offers]
-        if len(kept := np.flatnonzero(np.isin(self.samples, samples, kind="sort"))):
-            parts.append(self.points.X[kept])
-        self.points: Points = self.whole.like(stacked(parts))
-        self.samples = np.concatenate([*(offer.samples for offer in offers), self.samples[kept]])
-        self.order = np.argsort(self.samples)
+        """`samples` are those of the new block. The offers bring the ones that are not here."""
+        parcels, new = [offer.points for offer in offers], np.concatenate([o.samples for o in offers])
+        self.place[new] = -1
+        kept = np.unique(self.place[samples])
+        if len(kept := kept[kept >= 0]):
+            parcels.append(self.parcel(kept))
+        self.points: Points = joined(parcels)
+        self.samples = np.concatenate([new, self.samples[kept]])
+        self.place[self.samples] = self.points.everything
 
-    def places(self, samples: Indices) -> Indices:
-        return self.order[self.samples.searchsorted(samples, sorter=self.order)]
+    def parcel(self, places: Indices) -> Points:
+        return parcel(self.points, places, self.packed)
 
     def fill_block(self, out: Any, samples: Indices) -> None:
-        rows = self.places(samples)
+        rows = self.place[samples]
         products.fill_block(out, self.points, rows, self.points, rows)
         self.evaluations += len(rows) ** 2
 
@@ -56,7 +60,7 @@ class ShardedGradient(Gradient):
 
     def __init__(self, problem: DualProblem, coef: Floats, dtype: Any) -> None:
         self.team: Team = problem.X
-        self.columns: Any = _BlockRows(problem.points)
+        self.columns: Any = _BlockRows(problem.n_samples, self.team.packed)
         self.labels = itertools.count()
         super().__init__(problem, coef, dtype, cache_size=0)
         self._activate_all()
@@ -94,8 +98,7 @@ class ShardedGradient(Gradient):
         signed, size = self.signed, max(size, _SMALLEST_BLOCK)
         share = size if self.n_active <= size else size // self.team.count
         share = max(share, _SMALLEST_OFFER * len(signed.totals))
-        held, with_quadratic = self.columns.samples, self.problem.model.unit_can_vanish
-        offers: list[Offer] = self.team.ask("offer", last, held, share, with_quadratic)
+        offers: list[Offer] = self.team.ask("offer", share, self.problem.model.unit_can_vanish)
 
         offered = np.concatenate([offer.variables for offer in offers])
         self.values[signed.sample[offered]] = np.concatenate([offer.values for offer in offers])
@@ -105,7 +108,7 @@ class ShardedGradient(Gradient):
         in_use = {label for offer in offers for label in offer.labels}
         self.aside = [part for part in self.aside if part[0] in in_use]
         block, extremes, _ = select(signed, self.coef, self.values, offered, last, size)
-        self.offered = offered
+        self.offers, self.offered = offers, offered
         return block, extremes, sum(offer.free for offer in offers)
 
     def _thresholds(self) -> tuple[Floats, Floats, Floats]:
@@ -124,18 +127,17 @@ class ShardedGradient(Gradient):
         moved = change.nonzero()[0]
         self.coef[variables] = coef
         self.travel += change @ change
-        self.moved = self.columns.places(self.signed.sample[variables[moved]]), change[moved]
+        self.moved = self.columns.place[self.signed.sample[variables[moved]]], change[moved]
         if len(moved):
-            X = self.columns.points.X[self.moved[0]]
-            self.team.tell("assign", variables[moved], coef[moved])
-            self.team.tell("add", X, {ACTIVE: change[moved]}, self.dtype)
+            self.team.tell("assign", [self.coef[offer.variables] for offer in self.offers])
+            self.team.tell("add", self.columns.parcel(self.moved[0]), {ACTIVE: change[moved]}, self.dtype)
             self.evaluations += self.n_rows * len(moved)
         return len(moved) > 0
 
     def v(self, variables: Indices) -> Floats:
         """At the block that has just moved, which the shards have not heard of yet."""
         block, samples = self.columns.points, np.unique(self.signed.sample[variables])
-        rows = self.columns.places(samples)
+        rows = self.columns.place[samples]
         self.values[samples] += products.product(block, rows, block, *self.moved, self.dtype)
         return super().v(variables)
 
@@ -151,7 +153,7 @@ class ShardedGradient(Gradient):
 
     def shrink(self, block: Block) -> None:
         self.aside.append((label := next(self.labels), self.coef.copy()))
-        self.team.tell("shrink", label, self._thresholds()[2], block.variables)
+        self.team.tell("shrink", label, self._thresholds()[2])
 
     def stagger(self, parts: int) -> None:
         then, labels = self.coef.copy(), list(itertools.islice(self.labels, parts - 1))

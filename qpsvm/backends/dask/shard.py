@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.backends.dask.parcels import parcel
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.cluster.client import Task
 from qpsvm.cluster.rows import stacked
@@ -26,7 +27,7 @@ class Offer(NamedTuple):
     variables: Indices
     values: Floats  # at each variable's row
     samples: Indices  # those of their rows that the client lacks
-    X: Matrix
+    points: Points
     free: int
     n_rows: int
     n_active: int
@@ -45,11 +46,11 @@ class Shard:
     """An actor. Row and variable numbers in its messages are those of the whole problem."""
 
     def __init__(
-        self, kernel: Kernel, centre: Floats | None, index: int, count: int, pieces: list[Matrix]
+        self, kernel: Kernel, centre: Any, packed: bool, index: int, count: int, pieces: list[Any]
     ) -> None:
         task = Task.current()
         assert task is not None
-        self.task, self.index, self.count = task, index, count
+        self.task, self.packed, self.index, self.count = task, packed, index, count
         self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
 
     def run(self, message: bytes) -> bytes:
@@ -65,6 +66,9 @@ class Shard:
     def fetch(self, samples: Indices) -> Matrix:
         return self.points.X[samples // self.count]
 
+    def parcel(self, samples: Indices) -> Points:
+        return parcel(self.points, samples // self.count, self.packed)
+
     def begin(
         self, variables: Indices, vectors: dict[str, Any], coef: Floats, values: Floats
     ) -> None:
@@ -74,27 +78,21 @@ class Shard:
         self.gradient = _Own(problem, np.zeros(len(coef)), np.float64, cache_size=0)
         self.gradient.coef, self.gradient.values = coef, values
         self.variables, self.labels = variables, list[int]()  # a label for each part set aside
+        self.last = variables[:0]
 
-    def _own(self, variables: Indices) -> tuple[Indices, Any]:
-        """The shard's own numbers for those of the variables that it has, and which they are."""
-        places = self.variables.searchsorted(variables)
-        mine = self.variables.take(places, mode="clip") == variables
-        return places[mine], mine
-
-    def offer(self, last: Indices, held: Indices, size: int, with_quadratic: bool) -> Offer:
-        """`held` are the rows that the client has already."""
+    def offer(self, size: int, with_quadratic: bool) -> Offer:
+        """The client still has the rows of the last offer."""
         gradient, sample = self.gradient, self.gradient.signed.sample
-        block, _, free = gradient.select(self._own(last)[0], size)
-        rows = sample[block.variables]
-        wanted = np.zeros(self.points.count, np.bool_)
+        block, _, free = gradient.select(self.last, size)
+        rows, wanted = sample[block.variables], np.zeros(self.points.count, np.bool_)
         wanted[rows] = True
-        wanted[held[held % self.count == self.index] // self.count] = False
-        new = wanted.nonzero()[0]
+        wanted[sample[self.last]] = False
+        new, self.last = wanted.nonzero()[0], block.variables
         return Offer(
             self.variables[block.variables],
             gradient.values[rows],
             new * self.count + self.index,
-            self.points.X[new],
+            parcel(self.points, new, self.packed),
             free,
             gradient.n_rows,
             gradient.n_active,
@@ -102,13 +100,13 @@ class Shard:
             float(gradient.coef @ gradient.values[sample]) if with_quadratic else 0.0,
         )
 
-    def assign(self, variables: Indices, coef: Floats) -> None:
-        own, mine = self._own(variables)
-        self.gradient.coef[own] = coef[mine]
+    def assign(self, coefs: list[Floats]) -> None:
+        """The new c of the variables that each shard offered."""
+        self.gradient.coef[self.last] = coefs[self.index]
 
-    def add(self, X: Matrix, weights: dict[int, Floats], dtype: Any) -> int:
-        """Add K(rows, X) @ weights in each of the places. Returns the number of kernel values."""
-        sources, evaluations = self.points.like(X), 0
+    def add(self, sources: Points, weights: dict[int, Floats], dtype: Any) -> int:
+        """Add K(rows, sources) @ weights in each of the places. Returns the number of kernel values."""
+        evaluations = 0
         for place, weight in weights.items():
             rows, values = self._place(place)
             moved = weight.nonzero()[0]
@@ -147,8 +145,8 @@ class Shard:
         """The active rows' values are about to be summed anew."""
         self.gradient.values[self.gradient.rows] = 0.0
 
-    def shrink(self, label: int, offsets: Floats, block: Indices) -> None:
-        self.gradient.shrink_around(offsets, self._own(block)[0])
+    def shrink(self, label: int, offsets: Floats) -> None:
+        self.gradient.shrink_around(offsets, self.last)
         if len(self.gradient.aside) > len(self.labels):
             self.labels.append(label)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.backends.dask.parcels import joined, packs
 from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, RemoteRows, stacked
@@ -36,7 +37,7 @@ class Team(RemoteRows):
     def __init__(self, client: Any, points: Points) -> None:
         self.client, self.shape = client, points.X.shape
         self.workers = sorted(workers_of(client))[: points.count]
-        self.count = len(self.workers)
+        self.count, self.packed = len(self.workers), packs(points)
         self.futures: list[Any] = []
         self.actors: list[Any] = []
         self.told: list[tuple[Any, ...]] = []
@@ -65,7 +66,7 @@ class Team(RemoteRows):
                     sent += client.scatter([X[s :: self.count].copy()], [worker], hash=False)
             each = len(sent) // self.count
             for s, worker in enumerate(self.workers):
-                make = partial(Shard, points.kernel, points.centre, s, self.count)
+                make = partial(Shard, points.kernel, points.centre, self.packed, s, self.count)
                 options = {"key": f"qpsvm-shard-{name}-{s}", "workers": [worker], "actor": True}
                 self.futures.append(client.submit(make, sent[s * each : (s + 1) * each], **options))
             while not all(future.done() for future in self.futures):
@@ -149,9 +150,10 @@ class Team(RemoteRows):
         """`Shard.add` for any number of sources."""
         evaluations = 0
         for first in range(0, len(sources), self.batch):
-            part = slice(first, first + self.batch)
-            own = {place: weight[part] for place, weight in weights.items()}
-            evaluations += sum(self.ask("add", self[sources[part]], own, dtype))
+            homes = [first + home for home in self.homes(sources[first : first + self.batch])]
+            points = joined(self.ask_each("parcel", [(sources[home],) for home in homes]))
+            own = {place: weight[np.concatenate(homes)] for place, weight in weights.items()}
+            evaluations += sum(self.ask("add", points, own, dtype))
         return evaluations
 
     def product(
