@@ -12,12 +12,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from qpsvm.arrays import Floats, Indices, dense, squared_norms
+from qpsvm.cluster.rows import RemoteRows
 from qpsvm.errors import InputError
 from qpsvm.kernels import RBF, Linear, Precomputed, products
 from qpsvm.kernels.definitions import DotKernel, centre_of, translate
 from qpsvm.problem import DualProblem
 
 _SAMPLE = 256  # rows whose block of K is examined: its eigenvalues take milliseconds
+_FETCHED = 10_000  # rows of a Dask array, which stand in for all
 _PROBES = 32  # rows that are held against all others, since a sample lacks their neighbours
 _UNEQUAL = 100.0  # a ratio of ranges at which the narrower feature has 1e-4 of the say in K
 _HUGE_VALUES = 1e12  # rounding then moves K by 1e-4, which is about the default tolerance
@@ -56,6 +58,8 @@ def diagnose(problem: DualProblem) -> Diagnosis:
         raise InputError(
             f"diagnose takes a problem, such as svc_problem(X, y), not {type(problem).__name__}."
         )
+    if isinstance(problem.X, RemoteRows):
+        problem = problem.head(_FETCHED)
     rows = _sample(problem, _SAMPLE)
     K = products.block(problem.points, rows, problem.points, rows)
     with np.errstate(over="ignore", invalid="ignore"):  # the data may be at the edge of float64

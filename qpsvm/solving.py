@@ -11,6 +11,7 @@ from qpsvm.arrays import Floats, as_number, as_vector
 from qpsvm.backends import Answer, Backend, Budget, Callback, as_backend, name_of
 from qpsvm.certificate import Assessment, assess
 from qpsvm.cleanup import clean, make_feasible
+from qpsvm.cluster.rows import RemoteRows
 from qpsvm.diagnosis import diagnose, likely_cause
 from qpsvm.errors import BackendError, InputError, NoMarginError, SolverError
 from qpsvm.models import NuClassifier
@@ -57,6 +58,11 @@ def solve(
             solver, reason = choose_backend(problem)
         else:
             solver, reason = as_backend(backend), "as asked"
+        if isinstance(problem.X, RemoteRows) and name_of(solver) != "dask":
+            raise BackendError(
+                f"X is a Dask array, which {name_of(solver)} does not take. "
+                'Use the backend "dask", or X.compute().'
+            )
         attempts: list[Attempt] = []
         timings: dict[str, float] = {}
         best = None

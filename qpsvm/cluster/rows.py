@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -169,12 +169,7 @@ class RemotePoints(Points):
     def __reduce__(self) -> tuple[Any, ...]:
         return RemotePoints, (self.kernel, self.X, self.centre, self.survey)
 
-    @cached_property
-    def rows(self) -> NoReturn:
-        raise BackendError(
-            'X is a Dask array, which only the backend "dask" takes. Use that, or X.compute().'
-        )
+    def _not_here(self) -> NoReturn:
+        raise BackendError("This needs all of X in one process. Pass X.compute() in its place.")
 
-    @cached_property
-    def matrix(self) -> NoReturn:
-        self.rows  # noqa: B018
+    rows = matrix = property(_not_here)  # type: ignore[assignment]

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import qpsvm
+from qpsvm.backends.dask.gradient import ShardedGradient
 from qpsvm.backends.dask.team import Team
 
 KERNEL = qpsvm.RBF(0.5)
@@ -75,6 +76,25 @@ def test_a_fit_large_enough_to_stagger_and_shrink(client, rings, tol):
     assert seen[-1].dual_objective == pytest.approx(result.certificate.dual_objective, rel=1e-4)
 
 
+@pytest.mark.parametrize("offer", [8, 400], ids=["exactly a block", "more than a block"])
+def test_the_shards_keep_the_true_gradient(client, rings, monkeypatch, offer):
+    """The certificate would mend a wrong one, slowly and unseen."""
+    monkeypatch.setattr("qpsvm.backends.dask.gradient._SMALLEST_OFFER", offer)
+    monkeypatch.setattr("qpsvm.backends.dask.backend._BLOCK_GROWTH", 0)
+    problem = qpsvm.svc_problem(*rings(8000), qpsvm.RBF(5))
+    select, errors = ShardedGradient.select, []
+
+    def checked(gradient, *arguments):
+        block, *rest = select(gradient, *arguments)
+        exact = problem.expand(gradient.coef, block.variables)
+        errors.append(np.abs(problem.d[block.variables] - exact - block.v).max())
+        return block, *rest
+
+    monkeypatch.setattr(ShardedGradient, "select", checked)
+    assert qpsvm.solve(problem, "dask", tol=0.05).counters["corrections"] == 0
+    assert max(errors) < 0.01
+
+
 def test_sparse_rows_and_sparse_chunks(client, rings):
     X, y = rings(700)
     X = np.hstack([X * (np.abs(X) > 0.5), np.zeros((700, 20))])
@@ -91,10 +111,13 @@ def test_traffic_of_a_round_does_not_grow_with_n(client, rings, monkeypatch):
     ask, sizes, held = Team.ask, [], []
 
     def measured(team, name, *arguments):
-        before = team.traffic
+        before = team.counters["bytes sent"]
         replies = ask(team, name, *arguments)
         if name == "offer":
-            sizes.append((team.traffic - before) / sum(len(reply.variables) for reply in replies))
+            sizes.append(
+                (team.counters["bytes sent"] - before)
+                / sum(len(reply.variables) for reply in replies)
+            )
             held.append(client.run(rows_held) if len(sizes) == 1 else held[-1])
         return replies
 
@@ -142,6 +165,17 @@ def test_inseparable_classes_are_named(client, left_over, blobs):
     with pytest.raises(qpsvm.NoMarginError, match="finite C"):
         qpsvm.solve(qpsvm.svc_problem(da.from_array(X, chunks=40), y, C=math.inf), "dask")
     assert not left_over()
+
+
+def test_auto_takes_dask_and_a_failure_is_explained(client, blobs):
+    X, y = blobs
+    problem = qpsvm.svc_problem(da.from_array(X * [1e4, 1], chunks=40), y, KERNEL)
+    assert qpsvm.solve(problem).backend == "dask"
+    assert "scale" in [finding.kind for finding in qpsvm.diagnose(problem)]
+    with pytest.raises(qpsvm.BackendError, match="which osqp does not take"):
+        qpsvm.solve(problem, "osqp")
+    with pytest.raises(qpsvm.BackendError, match="all of X in one process"):
+        problem.P  # noqa: B018
 
 
 def test_bad_dask_arrays_are_refused(blobs):

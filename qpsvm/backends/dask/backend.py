@@ -12,11 +12,14 @@ from qpsvm.backends.smo.driver import SMO, Run, beginning
 from qpsvm.cluster.client import LOSSES, Task, current_client, lost_too_often
 from qpsvm.cluster.rows import RemotePoints, Survey
 from qpsvm.errors import BackendError
-from qpsvm.kernels import Precomputed
+from qpsvm.kernels import Precomputed, products
 from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem
 from qpsvm.routes import choose_backend
 from qpsvm.status import Status
+
+_SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
+_BLOCK_GROWTH, _BLOCK_PROGRESS = 1.4, 0.1  # these halve the rounds on covtype, for no more work
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,15 @@ class _Watched(Budget):
         return super().exhausted(iterations)
 
 
+class _FewerRounds(Run):
+    """Each round costs a round trip, so its block is larger and is solved further."""
+
+    block_progress = _BLOCK_PROGRESS
+
+    def _size(self) -> int:
+        return products.padded(max(_SMALLEST_BLOCK, int(_BLOCK_GROWTH * super()._size())))
+
+
 def _sharded(
     problem: DualProblem,
     tol: float,
@@ -75,9 +87,11 @@ def _sharded(
         try:
             # Along a path, each solve leaves its shards for the next.
             team = memo.columns if memo and memo.columns else Team(client, problem.points)
-            team.trips = team.traffic = 0
+            team.counters.clear()
             with serial_blas():
-                run = Run(ShardedGradient(_on(team, problem), coef, dtype), tol, budget, progress)
+                run = _FewerRounds(
+                    ShardedGradient(_on(team, problem), coef, dtype), tol, budget, progress
+                )
                 run.steps = steps
                 answer = run.finish()
         except WorkerLostError as error:
@@ -88,8 +102,8 @@ def _sharded(
                 memo.columns = team if answer else None
             if team is not None and not (memo and answer):
                 team.close()
-        counters = {"workers": team.count, "round trips": team.trips, "bytes sent": team.traffic}
-        return replace(answer, counters=answer.counters | counters | {"workers lost": losses})
+        counters = {"workers": team.count, "workers lost": losses, **team.counters}
+        return replace(answer, counters=answer.counters | counters)
     raise lost_too_often() from cause
 
 

@@ -17,7 +17,6 @@ from qpsvm.kernels import products
 from qpsvm.kernels.points import Points
 from qpsvm.problem import DualProblem, Signed
 
-_SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
 _SMALLEST_OFFER = 8  # variables for each equality, so that both its ends are among them
 _VECTORS = ("d", "q", "lb", "ub", "diagonal", "sample", "group")
 
@@ -31,7 +30,10 @@ class _BlockRows:
 
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
         """`samples` are those of the new block. The offers bring the ones that are not here."""
-        parcels, new = [offer.points for offer in offers], np.concatenate([o.samples for o in offers])
+        parcels, new = (
+            [offer.points for offer in offers],
+            np.concatenate([o.samples for o in offers]),
+        )
         self.place[new] = -1
         kept = np.unique(self.place[samples])
         if len(kept := kept[kept >= 0]):
@@ -95,7 +97,7 @@ class ShardedGradient(Gradient):
 
     def select(self, last: Indices, size: int) -> tuple[Block, Floats, int]:
         """The one round trip of a round. The last block's move goes with it."""
-        signed, size = self.signed, max(size, _SMALLEST_BLOCK)
+        signed = self.signed
         share = size if self.n_active <= size else size // self.team.count
         share = max(share, _SMALLEST_OFFER * len(signed.totals))
         offers: list[Offer] = self.team.ask("offer", share, self.problem.model.unit_can_vanish)
@@ -107,6 +109,8 @@ class ShardedGradient(Gradient):
         self.quadratic = sum(offer.quadratic for offer in offers)
         in_use = {label for offer in offers for label in offer.labels}
         self.aside = [part for part in self.aside if part[0] in in_use]
+        if len(offered) > size:  # some are left out, and no other may come in
+            last = last[np.isin(last, offered)]
         block, extremes, _ = select(signed, self.coef, self.values, offered, last, size)
         self.offers, self.offered = offers, offered
         return block, extremes, sum(offer.free for offer in offers)
@@ -130,7 +134,9 @@ class ShardedGradient(Gradient):
         self.moved = self.columns.place[self.signed.sample[variables[moved]]], change[moved]
         if len(moved):
             self.team.tell("assign", [self.coef[offer.variables] for offer in self.offers])
-            self.team.tell("add", self.columns.parcel(self.moved[0]), {ACTIVE: change[moved]}, self.dtype)
+            self.team.tell(
+                "add", self.columns.parcel(self.moved[0]), {ACTIVE: change[moved]}, self.dtype
+            )
             self.evaluations += self.n_rows * len(moved)
         return len(moved) > 0
 

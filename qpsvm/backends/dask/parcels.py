@@ -23,7 +23,13 @@ class Packed(Points):
     """Rows that are centred and compressed already. They pair with those that they came from."""
 
     def __init__(
-        self, kernel: Kernel, width: int, starts: Any, features: Any, values: Floats, squared: Floats
+        self,
+        kernel: Kernel,
+        width: int,
+        starts: Any,
+        features: Any,
+        values: Floats,
+        squared: Floats,
     ) -> None:
         self._compressed = starts, features.astype(np.int32, copy=False), values, squared
         shape = len(squared), width

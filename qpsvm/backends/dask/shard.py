@@ -105,7 +105,7 @@ class Shard:
         self.gradient.coef[self.last] = coefs[self.index]
 
     def add(self, sources: Points, weights: dict[int, Floats], dtype: Any) -> int:
-        """Add K(rows, sources) @ weights in each of the places. Returns the number of kernel values."""
+        """Add K(rows, sources) @ weights in each place. Returns the number of kernel values."""
         evaluations = 0
         for place, weight in weights.items():
             rows, values = self._place(place)

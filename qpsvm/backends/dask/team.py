@@ -2,8 +2,10 @@
 
 import asyncio
 import pickle
+import time
 import uuid
 import weakref
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -42,7 +44,7 @@ class Team(RemoteRows):
         self.actors: list[Any] = []
         self.told: list[tuple[Any, ...]] = []
         self.batch = max(_LEAST_BATCH, _BATCH_VALUES // points.width)
-        self.trips = self.traffic = 0  # the traffic is in bytes, both ways
+        self.counters: Counter[str] = Counter()
         # A path keeps its team from solve to solve, and drops it at the end.
         weakref.finalize(self, client.loop.add_callback, client.cancel, self.futures).atexit = False
         try:
@@ -104,10 +106,10 @@ class Team(RemoteRows):
         return pickle.dumps([*self.told, call], pickle.HIGHEST_PROTOCOL)
 
     def _exchange(self, messages: list[bytes]) -> list[Any]:
-        self.told = []
+        self.told, began = [], time.perf_counter()
         replies = self.client.sync(self._replies, messages)
-        self.trips += 1
-        self.traffic += sum(map(len, messages)) + sum(map(len, replies))
+        size, waited = sum(map(len, messages + replies)), time.perf_counter() - began
+        self.counters.update({"round trips": 1, "bytes sent": size, "seconds waited": waited})
         answers = [pickle.loads(reply) for reply in replies]
         for answer in answers:
             if isinstance(answer, OSError):

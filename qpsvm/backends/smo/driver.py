@@ -79,6 +79,8 @@ def beginning(problem: DualProblem, start: Floats | None) -> tuple[Floats, type]
 class Run:
     """One solve, from the gradient at a feasible point to a certified answer."""
 
+    block_progress = _BLOCK_PROGRESS
+
     def __init__(
         self, gradient: Gradient, tol: float, budget: Budget, progress: Callback | None
     ) -> None:
@@ -163,7 +165,7 @@ class Run:
         if by_newton:
             coef, steps = self.tail.solve(block, self.tol / 2, unit), 1
         else:
-            share = _CHEAP_PROGRESS if self.cheap else _BLOCK_PROGRESS
+            share = _CHEAP_PROGRESS if self.cheap else self.block_progress
             share = _ALONE_PROGRESS if size == len(gradient.movable) else share
             goal = max(_AIM * self.tol * unit / 2, share * violation)
             limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
