@@ -72,15 +72,17 @@ def report(name, result, seconds):
 
 def on_cluster(X, y, workers, direct):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=workers, **options) as cluster:
-        with Client(cluster, direct_to_workers=direct) as client:
-            fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], backend="dask")
-            with peak_growth(client.run(os.getpid).values()) as growth:
-                result, seconds = fit(X, y, backend="dask")
-            counters = result.counters
-            trips, waited = counters["round trips"], counters["seconds waited"]
-            size = counters["bytes sent"] // trips // workers
-            trip = trip_seconds(client, X, y, size)
+    with (
+        LocalCluster(n_workers=workers, **options) as cluster,
+        Client(cluster, direct_to_workers=direct) as client,
+    ):
+        fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], backend="dask")
+        with peak_growth(client.run(os.getpid).values()) as growth:
+            result, seconds = fit(X, y, backend="dask")
+        counters = result.counters
+        trips, waited = counters["round trips"], counters["seconds waited"]
+        size = counters["bytes sent"] // trips // workers
+        trip = trip_seconds(client, X, y, size)
     report(f"{workers} workers, {'direct' if direct else 'through the scheduler'}", result, seconds)
     print(
         f"    client {seconds - waited:.1f} s, waiting {waited:.1f} s; {trips} trips of "

@@ -104,6 +104,10 @@ def test_sparse_rows_and_sparse_chunks(client, rings):
     result = qpsvm.solve(qpsvm.svc_problem(chunks, y, KERNEL), "dask")
     assert_is_the_optimum(result, problem)
     assert sp.issparse(result.support_vectors)
+    far = X + 100  # dense, and mostly zeros once it is centred
+    for kernel in KERNEL, "linear":
+        problem = qpsvm.svc_problem(far, y, kernel)
+        assert_is_the_optimum(qpsvm.solve(problem, "dask"), problem)
 
 
 def test_traffic_of_a_round_does_not_grow_with_n(client, rings, monkeypatch):
@@ -175,7 +179,7 @@ def test_auto_takes_dask_and_a_failure_is_explained(client, blobs):
     with pytest.raises(qpsvm.BackendError, match="which osqp does not take"):
         qpsvm.solve(problem, "osqp")
     with pytest.raises(qpsvm.BackendError, match="all of X in one process"):
-        problem.P  # noqa: B018
+        qpsvm.svc_problem(da.from_array(X), y).P  # noqa: B018
 
 
 def test_bad_dask_arrays_are_refused(blobs):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.backends.dask.parcels import joined, parcel
+from qpsvm.backends.dask.parcels import Parcel, joined, opened, parcel
 from qpsvm.backends.dask.shard import ACTIVE, Offer
 from qpsvm.backends.dask.team import Team
 from qpsvm.backends.smo.gradient import Gradient
@@ -24,25 +24,26 @@ _VECTORS = ("d", "q", "lb", "ub", "diagonal", "sample", "group")
 class _BlockRows:
     """The rows of the present block, which are all that the client holds of X."""
 
-    def __init__(self, count: int, packed: bool) -> None:
-        self.place = np.empty(count, np.intp)  # of each sample that is here
+    def __init__(self, whole: Points, packed: bool) -> None:
+        self.whole = whole
+        self.place = np.empty(whole.count, np.intp)  # of each sample that is here
         self.packed, self.samples, self.evaluations = packed, np.empty(0, np.intp), 0
 
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
         """`samples` are those of the new block. The offers bring the ones that are not here."""
         parcels, new = (
-            [offer.points for offer in offers],
+            [offer.parcel for offer in offers],
             np.concatenate([o.samples for o in offers]),
         )
         self.place[new] = -1
         kept = np.unique(self.place[samples])
         if len(kept := kept[kept >= 0]):
             parcels.append(self.parcel(kept))
-        self.points: Points = joined(parcels)
+        self.points: Points = opened(joined(parcels), self.whole)
         self.samples = np.concatenate([new, self.samples[kept]])
         self.place[self.samples] = self.points.everything
 
-    def parcel(self, places: Indices) -> Points:
+    def parcel(self, places: Indices) -> Parcel:
         return parcel(self.points, places, self.packed)
 
     def fill_block(self, out: Any, samples: Indices) -> None:
@@ -62,7 +63,7 @@ class ShardedGradient(Gradient):
 
     def __init__(self, problem: DualProblem, coef: Floats, dtype: Any) -> None:
         self.team: Team = problem.X
-        self.columns: Any = _BlockRows(problem.n_samples, self.team.packed)
+        self.columns: Any = _BlockRows(problem.points, self.team.packed)
         self.labels = itertools.count()
         super().__init__(problem, coef, dtype, cache_size=0)
         self._activate_all()

@@ -5,7 +5,7 @@ smaller, so that neither end has to prepare them again.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,52 +13,55 @@ import scipy.sparse as sp
 from qpsvm.arrays import Floats, Indices
 from qpsvm.cluster.rows import stacked
 from qpsvm.compiled import brief_jit
-from qpsvm.kernels import Kernel
 from qpsvm.kernels.points import Points
+
+Parcel: TypeAlias = Any  # `Packed`, or the rows as a `Matrix`
 
 _PACKED_SHARE = 0.6  # of nonzeros; each takes its feature's number along
 
 
-class Packed(Points):
-    """Rows that are centred and compressed already. They pair with those that they came from."""
+class Packed(NamedTuple):
+    """Centred rows, as `Points` compresses them."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        width: int,
-        starts: Any,
-        features: Any,
-        values: Floats,
-        squared: Floats,
-    ) -> None:
-        self._compressed = starts, features.astype(np.int32, copy=False), values, squared
-        shape = len(squared), width
-        super().__init__(kernel, sp.csr_matrix(self._compressed[2::-1], shape), None)
+    starts: Any
+    features: Any
+    values: Floats
+    squared: Floats
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        starts, features, *numbers = self._compressed
-        narrow = features.astype(np.min_scalar_type(self.width))
-        return Packed, (self.kernel, self.width, starts, narrow, *numbers)
+
+class _Unpacked(Points):
+    """They need no centre, and still pair with the points that they came from."""
+
+    def __init__(self, like: Points, rows: Packed) -> None:
+        features, shape = rows.features.astype(np.int32), (len(rows.squared), like.width)
+        super().__init__(
+            like.kernel, sp.csr_matrix((rows.values, features, rows.starts), shape), None
+        )
+        self._compressed = rows.starts, features, rows.values, rows.squared
 
 
 def packs(points: Points) -> bool:
     return points.expands and points.nonzeros < _PACKED_SHARE * points.width
 
 
-def parcel(points: Points, rows: Indices, packed: bool) -> Points:
-    """Some of the points, for the way."""
-    if packed:
-        return Packed(points.kernel, points.width, *_take(*points._compressed, rows))
-    return points.take(rows)
+def parcel(points: Points, rows: Indices, packed: bool) -> Parcel:
+    if not packed:
+        return points.X[rows]
+    starts, features, *numbers = _take(*points._compressed, rows)
+    return Packed(starts, features.astype(np.min_scalar_type(points.width)), *numbers)
 
 
-def joined(parcels: Sequence[Points]) -> Points:
-    first = parcels[0]
-    if not isinstance(first, Packed):
-        return first.like(stacked([each.X for each in parcels]))
-    starts, *rest = zip(*(each._compressed for each in parcels), strict=True)
-    ends = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
-    return Packed(first.kernel, first.width, ends, *map(np.concatenate, rest))
+def joined(parcels: Sequence[Parcel]) -> Parcel:
+    if not isinstance(parcels[0], Packed):
+        return stacked(parcels)
+    starts, *rest = zip(*parcels, strict=True)
+    return Packed(
+        np.cumsum(np.concatenate([[0], *map(np.diff, starts)])), *map(np.concatenate, rest)
+    )
+
+
+def opened(rows: Parcel, like: Points) -> Points:
+    return _Unpacked(like, rows) if isinstance(rows, Packed) else like.like(rows)
 
 
 @brief_jit

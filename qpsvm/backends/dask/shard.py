@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
-from qpsvm.backends.dask.parcels import parcel
+from qpsvm.backends.dask.parcels import Parcel, opened, parcel
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.cluster.client import Task
 from qpsvm.cluster.rows import stacked
@@ -27,7 +27,7 @@ class Offer(NamedTuple):
     variables: Indices
     values: Floats  # at each variable's row
     samples: Indices  # those of their rows that the client lacks
-    points: Points
+    parcel: Parcel
     free: int
     n_rows: int
     n_active: int
@@ -66,7 +66,7 @@ class Shard:
     def fetch(self, samples: Indices) -> Matrix:
         return self.points.X[samples // self.count]
 
-    def parcel(self, samples: Indices) -> Points:
+    def parcel(self, samples: Indices) -> Parcel:
         return parcel(self.points, samples // self.count, self.packed)
 
     def begin(
@@ -104,9 +104,9 @@ class Shard:
         """The new c of the variables that each shard offered."""
         self.gradient.coef[self.last] = coefs[self.index]
 
-    def add(self, sources: Points, weights: dict[int, Floats], dtype: Any) -> int:
-        """Add K(rows, sources) @ weights in each place. Returns the number of kernel values."""
-        evaluations = 0
+    def add(self, moving: Parcel, weights: dict[int, Floats], dtype: Any) -> int:
+        """Add K(rows, moving) @ weights in each place. Returns the number of kernel values."""
+        sources, evaluations = opened(moving, self.points), 0
         for place, weight in weights.items():
             rows, values = self._place(place)
             moved = weight.nonzero()[0]

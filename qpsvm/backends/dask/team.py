@@ -153,9 +153,9 @@ class Team(RemoteRows):
         evaluations = 0
         for first in range(0, len(sources), self.batch):
             homes = [first + home for home in self.homes(sources[first : first + self.batch])]
-            points = joined(self.ask_each("parcel", [(sources[home],) for home in homes]))
+            rows = joined(self.ask_each("parcel", [(sources[home],) for home in homes]))
             own = {place: weight[np.concatenate(homes)] for place, weight in weights.items()}
-            evaluations += sum(self.ask("add", points, own, dtype))
+            evaluations += sum(self.ask("add", rows, own, dtype))
         return evaluations
 
     def product(
