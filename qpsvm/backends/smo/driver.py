@@ -13,7 +13,7 @@ from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.backends.smo.tail import Tail
 from qpsvm.certificate import Assessment, assess
 from qpsvm.cleanup import make_feasible
-from qpsvm.kernels import products
+from qpsvm.kernels import Linear, Polynomial, products
 from qpsvm.parallel import checkpoint, serial_blas
 from qpsvm.problem import DualProblem
 from qpsvm.status import Status
@@ -216,7 +216,10 @@ class Run:
 
     def _noise(self) -> float:
         """The most that float64 rounding adds to a value of f."""
-        return _ROUNDING * self.problem.points.scale * float(np.abs(self.gradient.coef).sum())
+        points, sizes = self.problem.points, np.abs(self.gradient.coef)
+        if isinstance(points.kernel, Linear | Polynomial):  # |K(a, b)| ≤ √K(a, a) √K(b, b)
+            sizes *= np.sqrt(np.abs(points.diagonal) / (points.scale or 1.0))[self.problem.sample]
+        return _ROUNDING * points.scale * float(sizes.sum())
 
     def _assess(self, wanted: float) -> Assessment:
         gradient, points = self.gradient, self.problem.points
