@@ -20,7 +20,7 @@ from qpsvm.compiled import jit
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import run_all, thread_count
 
-_SHARED = 3e5  # a job of fewer multiplications ends before a second thread has woken
+_SHARED = 1e6  # a job of fewer multiplications ends before a second thread has woken
 _TASK = 4e6  # multiplications in a task: a few milliseconds
 BLAS_GAIN = 30  # a product of dense matrices takes this many in the time of one elsewhere
 _RESULT_SHARE = 8  # a task does at least this many for each number that it returns
