@@ -50,13 +50,13 @@ def peak_growth(pids):
 
 
 def trip_seconds(client, X, y, size):
-    """A round trip of `size` bytes to each shard, with no work in it."""
+    """A round trip of `size` bytes to each shard, with no work in it: its time, and the client's CPU."""
     team = Team(client, problem_of(X[:100], y[:100]).points)
     rows = np.zeros(size // 8, np.intp)
-    began = time.perf_counter()
+    began = np.array([time.perf_counter(), time.process_time()])
     for _ in range(100):
         team.ask("open_sums", rows)
-    seconds = (time.perf_counter() - began) / 100
+    seconds = ([time.perf_counter(), time.process_time()] - began) / 100
     team.close()
     return seconds
 
@@ -82,11 +82,12 @@ def on_cluster(X, y, workers, direct):
         counters = result.counters
         trips, waited = counters["round trips"], counters["seconds waited"]
         size = counters["bytes sent"] // trips // workers
-        trip = trip_seconds(client, X, y, size)
+        trip, cpu = trip_seconds(client, X, y, size)
     report(f"{workers} workers, {'direct' if direct else 'through the scheduler'}", result, seconds)
     print(
         f"    client {seconds - waited:.1f} s, waiting {waited:.1f} s; {trips} trips of "
-        f"{size / 1e3:.0f} kB a worker, {1e3 * trip:.1f} ms each if idle; "
+        f"{size / 1e3:.0f} kB a worker, {1e3 * trip:.1f} ms each if idle, "
+        f"with {1e3 * cpu / workers:.1f} ms of the client's CPU for each worker; "
         f"workers grew by {growth.round()} MB",
         flush=True,
     )

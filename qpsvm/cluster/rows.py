@@ -172,4 +172,4 @@ class RemotePoints(Points):
     def _not_here(self) -> NoReturn:
         raise BackendError("This needs all of X in one process. Pass X.compute() in its place.")
 
-    rows = matrix = property(_not_here)  # type: ignore[assignment]
+    rows = matrix = property(_not_here)

@@ -43,7 +43,10 @@ class Team(RemoteRows):
         self.futures: list[Any] = []
         self.actors: list[Any] = []
         self.told: list[tuple[Any, ...]] = []
-        self.batch = max(_LEAST_BATCH, _BATCH_VALUES // points.width)
+        self.batch = max(
+            _LEAST_BATCH,
+            int(_BATCH_VALUES / (1 + (points.nonzeros if self.packed else points.width))),
+        )
         self.counters: Counter[str] = Counter()
         # A path keeps its team from solve to solve, and drops it at the end.
         weakref.finalize(self, client.loop.add_callback, client.cancel, self.futures).atexit = False
@@ -116,7 +119,7 @@ class Team(RemoteRows):
                 raise answer
         return answers
 
-    async def _replies(self, messages: list[bytes]) -> list[bytes]:
+    async def _replies(self, messages: list[bytes]) -> list[Any]:
         self._check()
         calls = [actor.run(message) for actor, message in zip(self.actors, messages, strict=True)]
         replies = asyncio.gather(*calls, return_exceptions=True)
