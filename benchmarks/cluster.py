@@ -50,7 +50,7 @@ def peak_growth(pids):
 
 
 def trip_seconds(client, X, y, size):
-    """A round trip of `size` bytes to each shard, with no work in it: its time, and the client's CPU."""
+    """The time and the client's CPU of a round trip of `size` bytes a shard, with no work."""
     team = Team(client, problem_of(X[:100], y[:100]).points)
     rows = np.zeros(size // 8, np.intp)
     began = np.array([time.perf_counter(), time.process_time()])

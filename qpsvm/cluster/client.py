@@ -60,21 +60,20 @@ def lost_too_often() -> BackendError:
     )
 
 
+def current_worker() -> Any:
+    """The worker that runs this thread, or None."""
+    try:
+        return _distributed().get_worker() if "distributed" in sys.modules else None
+    except ValueError:
+        return None
+
+
 class Task:
     """The task, or the actor that it makes, which this thread of a worker is running."""
 
-    def __init__(self, worker: Any) -> None:
-        self.worker, self.key = worker, worker.get_current_task()
-        self.threads = worker.state.nthreads
-
-    @classmethod
-    def current(cls) -> "Task | None":
-        if "distributed" not in sys.modules:
-            return None
-        try:
-            return cls(_distributed().get_worker())
-        except ValueError:
-            return None
+    def __init__(self) -> None:
+        self.worker = current_worker()
+        self.key, self.threads = self.worker.get_current_task(), self.worker.state.nthreads
 
     def check(self) -> None:
         """Dask cannot stop a thread, so long work asks whether its client still wants it."""

@@ -5,16 +5,28 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from qpsvm.cluster.client import LOSSES, Task, current_client, lost_too_often, workers_of
+from qpsvm.cluster.client import LOSSES, current_client, current_worker, lost_too_often, workers_of
 from qpsvm.cluster.rows import RemoteRows, is_dask_array
 from qpsvm.parallel import threads
 
 
+def is_dask(backend: Any) -> bool:
+    name = backend.lower() if isinstance(backend, str) else getattr(backend, "name", None)
+    return name == "dask"
+
+
 def spreads(backend: Any, X: Any) -> bool:
     """Whether problems on X go to the workers whole. Those on a Dask array are sharded in turn."""
-    name = backend.lower() if isinstance(backend, str) else getattr(backend, "name", None)
-    remote = isinstance(X, RemoteRows) or is_dask_array(X)
-    return name == "dask" and not remote and Task.current() is None
+    return is_dask(backend) and _is_here(X) and current_worker() is None
+
+
+def is_on_worker(X: Any) -> bool:
+    """Whether X is held by the worker that runs this thread."""
+    return _is_here(X) and current_worker() is not None
+
+
+def _is_here(X: Any) -> bool:
+    return not (isinstance(X, RemoteRows) or is_dask_array(X))
 
 
 def slots() -> int:

@@ -12,7 +12,7 @@ from qpsvm.arrays import Floats, as_number
 from qpsvm.backends import Callback, Progress, as_backend, name_of
 from qpsvm.backends.smo import SMO
 from qpsvm.cluster.rows import DaskRows
-from qpsvm.cluster.tasks import spread, spreads
+from qpsvm.cluster.tasks import is_dask, is_on_worker, spread, spreads
 from qpsvm.errors import QpsvmError
 from qpsvm.estimators import small_pairs
 from qpsvm.estimators.fitted import Fitted
@@ -107,11 +107,17 @@ def _side_by_side(backend: Any, plan: Plan) -> bool:
 
 def _with_cache(backend: Any, problem: DualProblem, megabytes: float) -> tuple[Any, str]:
     """SMO with this budget, where a name leads to it and the budget can bind; and auto's reason."""
+    if is_dask(backend) and is_on_worker(problem.X):  # a pair, or a fit of a search
+        from qpsvm.backends.dask.cancellable import Cancellable
+
+        solver = choose_backend(problem)[0]
+        solver = SMO(megabytes) if type(solver) is SMO else solver
+        return Cancellable(solver), f"{name_of(solver)}, on one worker"
     whole_kernel = 8e-6 * problem.n_samples**2
     if not isinstance(backend, str) or whole_kernel <= min(megabytes, SMO.cache_size):
         return backend, ""
     solver, reason = choose_backend(problem) if backend == "auto" else (as_backend(backend), "")
-    if isinstance(solver, SMO):
+    if type(solver) is SMO:
         return replace(solver, cache_size=megabytes), reason
     return backend, ""
 

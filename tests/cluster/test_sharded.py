@@ -182,6 +182,15 @@ def test_auto_takes_dask_and_a_failure_is_explained(client, blobs):
         qpsvm.svc_problem(da.from_array(X), y).P  # noqa: B018
 
 
+def test_what_cannot_be_sharded_is_solved_where_it_is(client, blobs):
+    X, y = blobs
+    on_a_worker = client.submit(lambda: qpsvm.solve(qpsvm.svc_problem(X, y), "dask")).result()
+    precomputed = qpsvm.solve(qpsvm.svc_problem(X @ X.T, y, "precomputed"), "dask")
+    for result in on_a_worker, precomputed:
+        assert result.b == pytest.approx(0.156, abs=2e-3)
+        assert "workers" not in result.counters
+
+
 def test_bad_dask_arrays_are_refused(blobs):
     X, y = blobs
     X[57, 1] = np.nan

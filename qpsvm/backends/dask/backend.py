@@ -1,22 +1,21 @@
 """The backend "dask"."""
 
 import copy
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from qpsvm.arrays import Floats
 from qpsvm.backends.base import Answer, Budget, Callback
+from qpsvm.backends.dask.cancellable import Cancellable
 from qpsvm.backends.dask.gradient import ShardedGradient
 from qpsvm.backends.dask.team import Team, WorkerLostError
 from qpsvm.backends.smo.driver import SMO, Run, beginning
-from qpsvm.cluster.client import LOSSES, Task, current_client, lost_too_often
+from qpsvm.cluster.client import LOSSES, current_client, lost_too_often
 from qpsvm.cluster.rows import RemotePoints, Survey
-from qpsvm.errors import BackendError
+from qpsvm.cluster.tasks import is_on_worker
 from qpsvm.kernels import Precomputed, products
 from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem
-from qpsvm.routes import choose_backend
-from qpsvm.status import Status
 
 _SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
 _BLOCK_GROWTH, _BLOCK_PROGRESS = 1.4, 0.1  # these halve the rounds on covtype, for no more work
@@ -26,8 +25,8 @@ _BLOCK_GROWTH, _BLOCK_PROGRESS = 1.4, 0.1  # these halve the rounds on covtype, 
 class Dask(SMO):
     """SMO on the workers of the current `dask.distributed.Client`.
 
-    A problem that is on a worker already, as the pairs of a classifier and the fits of a search
-    are, is solved there as "auto" would solve it. `cache_size` is for those.
+    Where there is nothing to shard, it is plain SMO with `cache_size`: for a precomputed kernel,
+    and for a problem that is on a worker already.
     """
 
     name: ClassVar[str] = "dask"
@@ -40,24 +39,11 @@ class Dask(SMO):
         start: Floats | None,
         progress: Callback | None,
     ) -> Answer:
-        task = Task.current()
-        if task is None or isinstance(problem.points, RemotePoints):
-            return _sharded(problem, tol, budget, start, progress)
-        solver = choose_backend(problem)[0]
-        solver = SMO(self.cache_size) if type(solver) is SMO else solver
-        watched = _Watched(budget.deadline, budget.max_iter, task=task)
-        return solver.solve(problem, tol, watched, start, progress)
-
-
-@dataclass(frozen=True)
-class _Watched(Budget):
-    """A budget that also ends when the task is cancelled."""
-
-    task: Task = field(kw_only=True)
-
-    def exhausted(self, iterations: int) -> Status | None:
-        self.task.check()
-        return super().exhausted(iterations)
+        if is_on_worker(problem.X):
+            return Cancellable(SMO(self.cache_size)).solve(problem, tol, budget, start, progress)
+        if isinstance(problem.kernel, Precomputed):
+            return super().solve(problem, tol, budget, start, progress)
+        return _sharded(problem, tol, budget, start, progress)
 
 
 class _FewerRounds(Run):
@@ -77,8 +63,6 @@ def _sharded(
     progress: Callback | None,
 ) -> Answer:
     """The client has α, so the loss of a worker costs only the gradient, which is summed anew."""
-    if isinstance(problem.kernel, Precomputed):
-        raise BackendError('The backend "dask" cannot shard a precomputed kernel. Use "smo".')
     client, memo = current_client(), problem.points.memo
     coef, dtype = beginning(problem, start)  # the gradient changes `coef` in place
     steps, cause = 0, None
@@ -89,9 +73,8 @@ def _sharded(
             team = memo.columns if memo and memo.columns else Team(client, problem.points)
             team.counters.clear()
             with serial_blas():
-                run = _FewerRounds(
-                    ShardedGradient(_on(team, problem), coef, dtype), tol, budget, progress
-                )
+                gradient = ShardedGradient(_on(team, problem), coef, dtype)
+                run = _FewerRounds(gradient, tol, budget, progress)
                 run.steps = steps
                 answer = run.finish()
         except WorkerLostError as error:
@@ -109,11 +92,7 @@ def _sharded(
 
 def _on(team: Team, problem: DualProblem) -> DualProblem:
     """The same problem with the team for its X, so that the certificate's work is sharded too."""
-    moved: Any = copy.copy(problem)
-    points = problem.points
-    moved.X, moved.points = (
-        team,
-        RemotePoints(points.kernel, team, points.centre, Survey.of(points)),
-    )
-    moved.points.memo = points.memo
+    moved, points = copy.copy(problem), problem.points
+    moved.points = RemotePoints(points.kernel, team, points.centre, Survey.of(points))
+    moved.X, moved.points.memo = team, points.memo
     return moved

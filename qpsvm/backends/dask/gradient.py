@@ -31,10 +31,8 @@ class _BlockRows:
 
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
         """`samples` are those of the new block. The offers bring the ones that are not here."""
-        parcels, new = (
-            [offer.parcel for offer in offers],
-            np.concatenate([o.samples for o in offers]),
-        )
+        parcels = [offer.parcel for offer in offers]
+        new = np.concatenate([offer.samples for offer in offers])
         self.place[new] = -1
         kept = np.unique(self.place[samples])
         if len(kept := kept[kept >= 0]):
@@ -131,18 +129,17 @@ class ShardedGradient(Gradient):
         change = coef - self.coef[variables]
         moved = change.nonzero()[0]
         self.coef[variables] = coef
-        self.travel += change @ change
-        self.moved = self.columns.place[self.signed.sample[variables[moved]]], change[moved]
+        self.travel += float(change @ change)
+        places, change = self.columns.place[self.signed.sample[variables[moved]]], change[moved]
+        self.moved = places, change
         if len(moved):
             self.team.tell("assign", [self.coef[offer.variables] for offer in self.offers])
-            self.team.tell(
-                "add", self.columns.parcel(self.moved[0]), {ACTIVE: change[moved]}, self.dtype
-            )
+            self.team.tell("add", self.columns.parcel(places), {ACTIVE: change}, self.dtype)
             self.evaluations += self.n_rows * len(moved)
         return len(moved) > 0
 
     def v(self, variables: Indices) -> Floats:
-        """At the block that has just moved, which the shards have not heard of yet."""
+        """Once after `move`, at its block: the shards have not heard of the move yet."""
         block, samples = self.columns.points, np.unique(self.signed.sample[variables])
         rows = self.columns.place[samples]
         self.values[samples] += products.product(block, rows, block, *self.moved, self.dtype)

@@ -48,9 +48,7 @@ class Shard:
     def __init__(
         self, kernel: Kernel, centre: Any, packed: bool, index: int, count: int, pieces: list[Any]
     ) -> None:
-        task = Task.current()
-        assert task is not None
-        self.task, self.packed, self.index, self.count = task, packed, index, count
+        self.task, self.packed, self.index, self.count = Task(), packed, index, count
         self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
 
     def run(self, message: bytes) -> bytes:
