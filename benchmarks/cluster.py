@@ -1,4 +1,4 @@
-"""The measurements of docs/dask.md: one large fit on covtype, alone and on a local cluster.
+"""The measurements of docs/dask.md: a large fit and a search on covtype, alone and on a local cluster.
 
 python benchmarks/cluster.py covtype.npz   # arrays X, with columns in [0, 1], and y
 """
@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster
 import qpsvm
 from qpsvm.backends.dask.team import Team
 
+SEARCH_ROWS = 8000
 WARM_UP_ROWS = 9000  # enough to load all the compiled code
 
 
@@ -28,6 +29,15 @@ def fit(X, y, **options):
     began = time.perf_counter()
     result = qpsvm.solve(problem_of(X, y), **options)
     return result, time.perf_counter() - began
+
+
+def search_seconds(X, y, backend):
+    """48 fits on some of the rows."""
+    grid = {"C": [0.1, 1, 10, 100], "gamma": [1, 2, 4, 8]}
+    search = qpsvm.SearchCV(qpsvm.SVC(backend=backend), grid, cv=3, refit=False, n_jobs=2)
+    began = time.perf_counter()
+    search.fit(X[:SEARCH_ROWS], y[:SEARCH_ROWS])
+    return time.perf_counter() - began
 
 
 @contextmanager
@@ -72,6 +82,7 @@ def report(name, result, seconds):
 
 def on_cluster(X, y, workers, direct):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP routes stay on
     with (
         LocalCluster(n_workers=workers, **options) as cluster,
         Client(cluster, direct_to_workers=direct) as client,
@@ -83,12 +94,14 @@ def on_cluster(X, y, workers, direct):
         trips, waited = counters["round trips"], counters["seconds waited"]
         size = counters["bytes sent"] // trips // workers
         trip, cpu = trip_seconds(client, X, y, size)
+        search_seconds(X[:1500], y[:1500], "dask")
+        search = search_seconds(X, y, "dask")
     report(f"{workers} workers, {'direct' if direct else 'through the scheduler'}", result, seconds)
     print(
         f"    client {seconds - waited:.1f} s, waiting {waited:.1f} s; {trips} trips of "
         f"{size / 1e3:.0f} kB a worker, {1e3 * trip:.1f} ms each if idle, "
         f"with {1e3 * cpu / workers:.1f} ms of the client's CPU for each worker; "
-        f"workers grew by {growth.round()} MB",
+        f"workers grew by {growth.round()} MB; search {search:.1f} s",
         flush=True,
     )
     return seconds
@@ -105,6 +118,8 @@ def main():
     fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
     result, local = fit(X, y, backend="smo", n_jobs=2)
     report("local, 2 threads", result, local)
+    search_seconds(X[:1500], y[:1500], "auto")
+    print(f"    search {search_seconds(X, y, 'auto'):.1f} s", flush=True)
     one, two = (on_cluster(X, y, workers, direct=True) for workers in (1, 2))
     on_cluster(X, y, 2, direct=False)
     print(f"two workers: {one / two:.2f} × as fast as one, {two / local:.2f} × the local time")

@@ -51,7 +51,8 @@ def spread(
         workers = workers_of(client)
         width = max(1, min(*workers.values(), sum(workers.values()) // len(items)))
         name, futures = uuid.uuid4().hex, {}
-        [sent] = client.scatter([shared], hash=False)  # workers then pass it among themselves
+        # With one copy, the scheduler would queue every task at the worker that has it.
+        [sent] = client.scatter([shared], hash=False, broadcast=min(len(items), len(workers)))
         try:
             for i, item in enumerate(items):
                 if i not in outputs:

@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster
 @pytest.fixture(scope="package")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP routes stay on
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         yield cluster
 

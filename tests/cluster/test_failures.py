@@ -39,7 +39,7 @@ def test_a_fit_goes_on_from_its_alpha_after_a_worker_is_killed(client, left_over
     assert not left_over()
 
 
-def test_pairs_survive_the_loss_of_the_worker_that_has_the_data(client, rings, tmp_path):
+def test_pairs_survive_the_loss_of_a_worker(client, rings, tmp_path):
     def kernel(A, B):
         if os.getpid() != here and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()

@@ -21,8 +21,8 @@ from qpsvm.cluster.rows import DaskRows, RemoteRows, stacked
 from qpsvm.kernels.points import Points
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
-_BATCH_VALUES = 2**19  # many rows travel in batches of 4 MB, so that no worker holds them all
-_LEAST_BATCH = 256  # rows; with fewer, a pass over a shard costs more than its kernel values
+_BATCH_VALUES = 2**17  # many rows travel in batches of 1 MB, so that no worker holds them all
+_LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
 
 
 class WorkerLostError(Exception):
