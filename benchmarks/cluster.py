@@ -1,4 +1,4 @@
-"""The measurements of docs/dask.md: a large fit and a search on covtype, alone and on a local cluster.
+"""The measurements of docs/dask.md: a large fit and a search on covtype, with and without Dask.
 
 python benchmarks/cluster.py covtype.npz   # arrays X, with columns in [0, 1], and y
 """
