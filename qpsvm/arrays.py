@@ -100,5 +100,8 @@ def dense(X: Matrix) -> Floats:
 def squared_norms(X: Matrix) -> Floats:
     """‖x‖² of each row."""
     if sp.issparse(X):
-        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+        squared, filled = np.zeros(X.shape[0]), X.indptr[1:] > X.indptr[:-1]
+        with np.errstate(over="ignore"):
+            squared[filled] = np.add.reduceat(np.square(X.data[: X.nnz]), X.indptr[:-1][filled])
+        return squared
     return np.einsum("ij,ij->i", X, X)

@@ -29,29 +29,28 @@ def aligned(size: int, dtype: Any) -> Any:
 
 
 @jit
-def count_nonzeros(X: Any, centre: Any, starts: Any) -> None:
-    """Fill the row pointers of X − centre as a sparse matrix."""
-    starts[0] = 0
+def count_nonzeros(X: Any, centre: Any, counts: Any) -> None:
+    """Count the nonzeros in each row of X − centre."""
     for i in range(X.shape[0]):
         count = 0
         for k in range(X.shape[1]):
             count += X[i, k] != centre[k]
-        starts[i + 1] = starts[i] + count
+        counts[i] = count
 
 
 @jit
-def compress(X: Any, centre: Any, features: Any, values: Any, squared: Any) -> None:
-    """Fill the nonzeros of X − centre, and each row's ‖x‖². The arrays have one place to spare."""
-    at = 0
+def compress(X: Any, centre: Any, starts: Any, features: Any, values: Any, squared: Any) -> None:
+    """Write the nonzeros of row i of X − centre from starts[i] on, and its ‖x‖²."""
+    found = np.empty(X.shape[1] + 1, np.uint32)
     for i in range(X.shape[0]):
-        first = at
+        count, total, first = np.uint64(0), 0.0, np.uint64(starts[i])
         for k in range(X.shape[1]):
-            features[at] = k
-            values[at] = X[i, k] - centre[k]
-            at += X[i, k] != centre[k]  # no branch, which would be mispredicted
-        total = 0.0
-        for k in range(first, at):
-            total += values[k] * values[k]
+            found[count] = k
+            count += np.uint64(X[i, k] != centre[k])  # no branch, which would be mispredicted
+        for at in range(count):
+            value = X[i, found[at]] - centre[found[at]]
+            features[first + at], values[first + at] = found[at], value
+            total += value * value
         squared[i] = total
 
 

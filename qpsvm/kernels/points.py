@@ -1,6 +1,7 @@
 """Rows of data, prepared once for the kernel work that will be done on them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,10 +23,12 @@ from qpsvm.kernels.definitions import (
     centre_of,
     translate,
 )
+from qpsvm.parallel import run_all
 
 LOG2_E = math.log2(math.e)
 _SINGLE_REACH = 2e3  # up to this γ‖x‖², float32 gets an RBF value to about 1e-4 of itself
 _SINGLE_RANGE = 1e12  # magnitudes within this factor of 1 can be squared in float32
+_STRIP_VALUES = 2**19  # of X, prepared by one task: worth waking a thread for
 _SPARSE_SHARE = 0.25  # SciPy's sparse products beat dense ones below this share of nonzeros
 
 
@@ -95,22 +98,34 @@ class Points:
     def _compressed(self) -> tuple[Any, Any, Floats, Floats]:
         if sp.issparse(self.X):
             X = translate(self.X, self.centre)
-            parts = X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data.copy()
-            return *parts, squared_norms(X)
-        X, starts = self._dense_arguments
-        features, values = np.empty(starts[-1] + 1, np.int32), np.empty(starts[-1] + 1)
+            kinds = (X.indptr, np.int64), (X.indices, np.int32), (X.data, np.float64)
+            starts, features, values = (np.require(part, kind, "CW") for part, kind in kinds)
+            return starts, features, values, squared_norms(X)
+        (X, centre), starts = self._dense_arguments
+        features, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
         squared = np.empty(self.count)
-        panels.compress(*X, features, values, squared)
-        return starts, features[:-1], values[:-1], squared
+        self._in_strips(
+            lambda rows: panels.compress(
+                X[rows], centre, starts[rows], features, values, squared[rows]
+            )
+        )
+        return starts, features, values, squared
 
     @cached_property
     def _dense_arguments(self) -> tuple[tuple[Floats, Floats], Any]:
         X = np.ascontiguousarray(self.X).view()
         X.flags.writeable = False  # one compiled signature serves writable and read-only input
         centre = np.zeros(self.width) if self.centre is None else self.centre.copy()
-        starts = np.empty(self.count + 1, np.int64)
-        panels.count_nonzeros(X, centre, starts)
-        return (X, centre), starts
+        counts = np.zeros(self.count + 1, np.int64)
+        self._in_strips(lambda rows: panels.count_nonzeros(X[rows], centre, counts[1:][rows]))
+        return (X, centre), counts.cumsum()
+
+    def _in_strips(self, task: Callable[[slice], None]) -> None:
+        step = _STRIP_VALUES // self.width + 1
+        if self.count <= step:
+            task(slice(None))
+        else:
+            run_all(task, [slice(first, first + step) for first in range(0, self.count, step)])
 
     @cached_property
     def nonzeros(self) -> float:

@@ -101,7 +101,7 @@ def test_a_huge_C_has_no_long_tail(gamma):
     assert result.iterations < 3e6  # pairs alone take tens of millions
 
 
-def test_an_interior_point_solve_of_a_block_keeps_the_optimum(monkeypatch):
+def test_a_newton_solve_of_a_block_keeps_the_optimum(monkeypatch):
     problem = qpsvm.svc_problem(*table(2500, 7), qpsvm.RBF(0.01), 1e4)
     expected = solved(problem).certificate.dual_objective
     monkeypatch.setattr(tail.Tail, "size", lambda self, free: 500 * (self.spent > 1e6))

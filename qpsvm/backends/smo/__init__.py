@@ -3,7 +3,8 @@
 step.py       the two-variable step, and the loop that repeats it inside a block
 selection.py  which variables make up the next block, and which are set aside
 gradient.py   the gradient of all variables, kept up to date after each block
-tail.py       Newton steps on a block, where pairs would crawl
+free.py       a Newton step on a block's free variables, when pairs zigzag
+tail.py       a whole block by the Newton backend, where even that would crawl
 driver.py     the rounds, the choice of precision, and when to stop
 """
 

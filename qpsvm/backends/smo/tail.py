@@ -1,8 +1,8 @@
-"""Newton steps that end SMO's slow tail.
+"""The end of SMO's slow tail.
 
-At a large C the free variables are ill-conditioned, and pairs zigzag for millions of steps. An
-interior-point solve of one block does not mind that. It is tried whenever the pairs have used as
-much work as it would, so it cannot waste much more than it might save.
+At a large C the variables settle on their bounds only after millions of steps. The Newton backend
+does not mind C, so it is given one block whenever the pairs have used as much work as that would.
+It then cannot waste much more than it might save.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats
 from qpsvm.backends.base import Budget
-from qpsvm.backends.newton import InteriorPoint
+from qpsvm.backends.newton import ProximalNewton
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import Assessment, assess
@@ -19,7 +19,7 @@ from qpsvm.errors import NotConvexError, TooLargeError
 from qpsvm.models import Model
 from qpsvm.problem import DualProblem
 
-_LARGEST = 4096  # variables: the block and its factor then take some 400 MB
+_LARGEST = 4096  # variables: the block and its factors then take up to 800 MB
 _SPARE = 384  # variables beside the free ones, which are the likeliest to join them
 _FIXED_CYCLES = 2e7  # what a solve costs however small the block is
 _AGAIN = 0.2  # once pairs have proved slow, they get this share of a solve's work between solves
@@ -27,7 +27,7 @@ _BACK_OFF = 4  # and this many times more after each solve that gains nothing
 
 
 class Tail:
-    """Decides when a block is worth an interior-point solve, and does it."""
+    """Decides when a block is worth the Newton backend, and does it."""
 
     def __init__(self, gradient: Gradient, budget: Budget) -> None:
         self.gradient, self.budget = gradient, Budget(budget.deadline)
@@ -52,7 +52,7 @@ class Tail:
         part = problem.restricted(block.variables, gradient.coef, gradient.values)
         part.model = Model(fixed_unit=unit or 1.0)
         try:
-            found = self._optimum(part, tol)
+            found = self._optimum(part, tol, part.d * block.coef)
             solved = found.certificate.holds(tol)
             if not solved and problem.model.hard_margin:
                 self.inseparable = self._is_inseparable(block, tol)
@@ -73,9 +73,9 @@ class Tail:
         nothing = np.zeros(problem.n_variables)
         alone = problem.restricted(block.variables, nothing, nothing)
         alone.model = problem.model
-        return self._optimum(alone, tol).certificate.primal_objective == math.inf
+        return self._optimum(alone, tol, None).certificate.primal_objective == math.inf
 
-    def _optimum(self, part: DualProblem, tol: float) -> Assessment:
-        found = InteriorPoint().solve(part, tol, self.budget, None, None).assessment
+    def _optimum(self, part: DualProblem, tol: float, start: Floats | None) -> Assessment:
+        found = ProximalNewton().solve(part, tol, self.budget, start, None).assessment
         assert found is not None
         return found
