@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +13,12 @@ from qpsvm.errors import InputError
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Matrix: TypeAlias = Any  # a float64 array of two dimensions, or a canonical CSR matrix
+
+
+class Checked(NamedTuple):
+    """Rows that have passed `as_matrix` already, so that a formulation need not read them again."""
+
+    X: Matrix
 
 
 def as_floats(values: Any, name: str) -> Floats:

@@ -22,7 +22,8 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be found too)
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    return sorted(libraries, key=lambda library: "numpy" not in library.filepath)
 
 
 @cache
@@ -64,7 +65,9 @@ class _Process:
         with self.lock:
             held = self.holders > 0
             counts = self.blas_threads if held else [b.num_threads for b in _blas_libraries()]
-        return min([_cores(), *counts])
+        # NumPy's decides. Starting a Dask cluster sets a limit for its workers that a library
+        # loaded later would take for our own.
+        return min([_cores(), *counts[:1]])
 
     def after_fork(self) -> None:
         if self.holders:

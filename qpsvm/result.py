@@ -11,7 +11,7 @@ from qpsvm import display
 from qpsvm.arrays import Floats, Indices, Matrix, as_matrix
 from qpsvm.certificate import Assessment, Certificate
 from qpsvm.cluster.prediction import by_blocks
-from qpsvm.cluster.rows import is_dask_array
+from qpsvm.cluster.rows import RemoteRows, is_dask_array
 from qpsvm.errors import InputError
 from qpsvm.expansion import Expansion
 from qpsvm.kernels import Linear, Precomputed
@@ -111,23 +111,37 @@ class Result:
             self_weight=self.recovery.self_weight,
             radius=self.recovery.radius,
         )
-        if self._centred and (centre := problem.points.centre) is not None:
-            expansion.intercept -= (expansion.w + self.recovery.self_weight * centre) @ centre
+        if self._centre is not None:
+            expansion.intercept[0] = self._b_for(expansion.w[0])
         return expansion
 
     @property
-    def _centred(self) -> bool:
-        return type(self.problem.kernel) is Linear and self.problem.points.centre is not None
+    def _centre(self) -> Floats | None:
+        """Where the linear kernel's rows were moved from, if they were."""
+        return self.problem.points.centre if type(self.problem.kernel) is Linear else None
+
+    def _b_for(self, w: Floats) -> float:
+        """b about the origin. Far from it, b fits only the very w that it was derived from."""
+        centre: Any = self._centre
+        return self.recovery.b - float((w + self.recovery.self_weight * centre) @ centre)
+
+    @cached_property
+    def _w(self) -> Floats:
+        """The gradient of f's linear part. Centred rows that are at hand spare a copy of X."""
+        points = self.problem.points
+        if self._centre is None or isinstance(points.X, RemoteRows):
+            return self.expansion.w[0]
+        total = self.recovery.scale * self.problem.b_eq.sum()
+        return points.matrix.T @ self._coef + total * self._centre
 
     @property
     def b(self) -> float:
-        return float(self.expansion.intercept[0]) if self._centred else self.recovery.b
+        return self.recovery.b if self._centre is None else self._b_for(self._w)
 
     @property
     def w(self) -> Floats:
         """Σ αᵢdᵢxᵢ, for the linear kernel. For SVDD it is the sphere's centre."""
-        w = self.expansion.w[0]
-        return w / self.recovery.scale if self.recovery.self_weight else w
+        return self._w / (self.recovery.scale if self.recovery.self_weight else 1.0)
 
     @property
     def margin(self) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import scipy.sparse as sp
 
-from qpsvm.arrays import Floats, Indices, Matrix, as_matrix
+from qpsvm.arrays import Checked, Floats, Indices, Matrix, as_matrix
 from qpsvm.errors import BackendError, InputError
 from qpsvm.kernels import Kernel, Precomputed, products
 from qpsvm.kernels.points import Points
@@ -24,6 +24,8 @@ def is_dask_array(X: Any) -> bool:
 
 def as_rows(X: Any) -> "Matrix | RemoteRows":
     """`as_matrix`, except that a Dask array stays where it is."""
+    if isinstance(X, Checked):
+        return X.X
     if isinstance(X, RemoteRows):
         return X
     return DaskRows.of(X) if is_dask_array(X) else as_matrix(X)

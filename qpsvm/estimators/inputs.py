@@ -61,7 +61,8 @@ def classes_of(y: Any) -> tuple[Any, Any]:
 
 
 def _is_plain(X: Any) -> bool:
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+    plain = type(X) in (np.ndarray, sp.csr_matrix, sp.csr_array)
+    return plain and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
 
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Matrix:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.arrays import Checked, Floats, Indices, Matrix
 from qpsvm.certificate import Certificate
 from qpsvm.cluster.rows import DaskRows
 from qpsvm.kernels import Kernel, Linear, Precomputed
@@ -100,7 +100,7 @@ class Plan:
             else:
                 X = X[np.ix_(rows, rows)] if isinstance(self.kernel, Precomputed) else X[rows]
             y, own = y[rows], own[rows]
-        data = (X,) if y is None else (X, y)
+        data = (Checked(X),) if y is None else (Checked(X), y)
         return self.formulation(
             *data, self.kernel, sample_weight=own if weights is None else weights
         )

@@ -21,10 +21,14 @@ _SHARED_VALUES = 5e5  # fewer are read before a second thread has woken
 @jit
 def _combine(store: Any, slots: Indices, weights: Floats, first: int, sums: Floats) -> None:
     """sums[i] += Σₖ weights[k] × store[slots[k], first + i]."""
-    for k in range(len(slots)):
-        column, weight = store[slots[k], first : first + len(sums)], weights[k]
+    end, last = first + len(sums), len(slots) - 1
+    for k in range(0, len(slots), 4):  # four columns at a time keep the memory busier
+        a, b = store[slots[k], first:end], store[slots[min(k + 1, last)], first:end]
+        c, d = store[slots[min(k + 2, last)], first:end], store[slots[min(k + 3, last)], first:end]
+        wa, wb = weights[k], weights[k + 1] if k + 1 <= last else 0.0
+        wc, wd = weights[k + 2] if k + 2 <= last else 0.0, weights[k + 3] if k + 3 <= last else 0.0
         for i in range(len(sums)):
-            sums[i] += weight * column[i]
+            sums[i] += (wa * a[i] + wb * b[i]) + (wc * c[i] + wd * d[i])
 
 
 @jit

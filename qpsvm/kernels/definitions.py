@@ -231,7 +231,7 @@ def as_kernel(kernel: KernelLike) -> Kernel:
 
 def centre_of(X: Matrix) -> Floats:
     """A point amid the rows: the median of each column, or zero where that keeps it sparser."""
-    sample = X[:: -(-X.shape[0] // _CENTRE_SAMPLE)]
+    sample = X[np.arange(0, X.shape[0], -(-X.shape[0] // _CENTRE_SAMPLE))]
     columns: Any = slice(None)
     if sp.issparse(X):
         counts = np.bincount(sample.indices, minlength=X.shape[1])

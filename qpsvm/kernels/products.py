@@ -58,15 +58,17 @@ def fill_block(
         return
     out[slots, len(columns) :] = 0
     if _by_postings(A, B, len(columns)):
-        pieces = [(_gather(A, rows[p], dtype), slots[p]) for p in _slices(len(rows), _TILE_ROWS)]
+        strips = _strips(len(columns), 1)
+        indexes = run_all(lambda strip: _index(B, columns, strip, dtype), strips)
 
-        def fill_strip(strip: slice) -> None:
-            index = _index(B, columns, strip, dtype)
-            for sources, places in pieces:
+        def fill_rows(part: slice) -> None:
+            sources = _gather(A, rows[part], dtype)
+            for strip, index in zip(strips, indexes, strict=True):
                 checkpoint()
-                postings.fill(index, *sources, out, places, strip.start)
+                postings.fill(index, *sources, out, slots[part], strip.start)
 
-        run_all(fill_strip, _strips(len(columns)))
+        each = len(columns) * cycles(A, dtype)
+        _run_parts(fill_rows, _parts(len(rows), each, whole=8))
         return
     if _by_panels(A, B):
         sweep = _sweeper(A, rows, B, (slots, slots, np.empty(0, dtype)), dtype)
@@ -113,7 +115,7 @@ def product(
                 postings.fill(index, *sources, K, np.arange(piece.shape[-1]), 0)
                 sums[strip] += np.atleast_2d(piece @ K[: piece.shape[-1]]).T[:length]
 
-        run_all(add_strip, _strips(len(rows)))
+        run_all(add_strip, _strips(len(rows), 2))
     elif _by_panels(A, B):
         sweep = _sweeper(B, columns, A, _csr_parts(weights, dtype), dtype)
         parts = _parts(len(rows), len(columns) * cycles(B, dtype))
@@ -169,9 +171,10 @@ def _index(points: Points, targets: Indices, strip: slice, dtype: Any) -> Any:
     return index
 
 
-def _strips(length: int) -> list[slice]:
-    """An even number of equal strips, whatever the number of threads."""
-    return _slices(length, padded(math.ceil(length / (2 * math.ceil(length / 2 / _STRIP)))))
+def _strips(length: int, multiple: int) -> list[slice]:
+    """Equal strips, a `multiple` of them, whatever the number of threads."""
+    count = multiple * math.ceil(length / multiple / _STRIP)
+    return _slices(length, padded(math.ceil(length / count)))
 
 
 def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:
@@ -185,14 +188,14 @@ def _slices(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
-def _parts(length: int, cycles_each: float) -> list[slice]:
-    """Split targets into tasks of whole panels: a few per thread, so that they end together."""
+def _parts(length: int, cycles_each: float, whole: int = PADDING) -> list[slice]:
+    """Split rows into tasks of `whole` panels: a few per thread, so that they end together."""
     total = length * cycles_each
     if total < _SHARED_CYCLES:
         return [slice(0, length)]
     threads = thread_count()
     shares = threads * min(4, math.ceil(total / _SHARED_CYCLES / 8)) if threads > 1 else 1
-    return _slices(length, padded(math.ceil(length / max(shares, total / _TASK_CYCLES))))
+    return _slices(length, whole * math.ceil(length / max(shares, total / _TASK_CYCLES) / whole))
 
 
 def _run_parts(task: Any, parts: list[slice]) -> None:
