@@ -78,29 +78,37 @@ def assess(
     if len(probes) > _PROBES:
         probes[np.argpartition(problem.points.squared, -_PROBES)[-_PROBES:]] = True
     error = problem.points.single_error * math.sqrt(coef @ coef) / _SAFETY  # until one is seen
+    later, cross = None, 0.0  # the rows that the first pass left, and its terms of ‖w‖² with them
     while True:
         rising, falling, _ = thresholds(problem.signed, coef, values)
         undecided = _undecided(problem.signed, coef, values, rising, falling, _SAFETY * error)
         rows = np.flatnonzero((undecided | probes) & pending)
         if not len(rows):
             break
-        exact = problem.expand(coef, rows)
+        pending[rows] = False
+        if later is None:
+            later = pending.copy()
+            exact = problem.expand(coef * later[problem.sample], rows)
+            cross = float(problem.by_sample(coef)[rows] @ exact)
+            exact += problem.expand(coef * ~later[problem.sample], rows)
+        else:
+            exact = problem.expand(coef, rows)
         error = max(error, float(np.abs(exact - values[rows]).max()))
-        values[rows], pending[rows] = exact, False
+        values[rows] = exact
     found = judge(problem, alpha, values, exact=not pending.any())
     if found.exact or not found.certificate.holds(tol):
         return found
-    return judge(problem, alpha, values, False, _excess(problem, coef, values, pending))
+    return judge(problem, alpha, values, False, _excess(problem, coef, values, later) - cross)
 
 
-def _excess(problem: DualProblem, coef: Floats, values: Floats, estimated: Any) -> float:
-    """By how much Σ cᵢ valuesᵢ overstates ‖w‖², where the `estimated` rows are not exact.
+def _excess(problem: DualProblem, coef: Floats, values: Floats, among: Any) -> float:
+    """Σ cᵢ valuesᵢ over the rows `among`, less the exact terms of ‖w‖² within those rows.
 
-    K is symmetric, so a strip of those rows meets each earlier strip twice and no later one.
+    K is symmetric, so a strip of them meets each earlier strip twice and no later one.
     """
     weights = problem.by_sample(coef)
-    rows = np.flatnonzero(estimated & (weights != 0))
-    times, excess = np.where(estimated, 0.0, 1.0), 0.0
+    rows = np.flatnonzero(among & (weights != 0))
+    times, excess = np.zeros(len(weights)), 0.0
     for strip in np.array_split(rows, min(_STRIPS, 1 + len(rows) // _STRIP_ROWS)):
         if len(strip):
             times[strip] = 1.0

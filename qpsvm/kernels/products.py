@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, dense
-from qpsvm.errors import InputError
-from qpsvm.kernels import panels, postings
-from qpsvm.kernels.definitions import DotKernel, Linear, Precomputed
+from qpsvm.kernels import panels, postings, tiles
+from qpsvm.kernels.definitions import Linear
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import checkpoint, run_all, thread_count
 
 PADDING = panels.PANEL_BYTES // 4  # a block's rows are padded to a multiple of this many values
 _SHARED_CYCLES = 6e5  # a smaller job ends before a second thread has woken
 _TASK_CYCLES = 1e8  # a task ends within some 30 ms, so that Ctrl-C is answered
-_TILE_ROWS, _TILE_COLUMNS = 256, 1024  # a tile stays in cache, and BLAS still runs at full rate
+_TILE_SHORT, _TILE_LONG = 512, 1024  # a tile stays in cache, and BLAS still runs at full rate
 _STRIP = 2048  # targets that one index of postings covers: their sums stay in the first-level cache
 _POSTINGS_ROWS = 64  # sources per tile of a strip, which stays in the second-level cache
 _NO_SUMS = np.empty((0, 0))
@@ -58,7 +57,7 @@ def fill_block(
         return
     out[slots, len(columns) :] = 0
     if _by_postings(A, B, len(columns)):
-        strips = _strips(len(columns), 1)
+        strips = _even(len(columns), _STRIP)
         indexes = run_all(lambda strip: _index(B, columns, strip, dtype), strips)
 
         def fill_rows(part: slice) -> None:
@@ -76,16 +75,17 @@ def fill_block(
         _run_parts(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), parts)
         return
 
-    def fill(place: tuple[slice, slice]) -> None:
-        down, across = place
-        out[slots[down], across] = _tile(A, rows[down], B, columns[across], dtype)
-
-    places = [
-        (down, across)
-        for down in _slices(len(rows), _TILE_ROWS)
-        for across in _slices(len(columns), _TILE_COLUMNS)
+    downs = [
+        (slots[part], tiles.side(A, rows[part], B, dtype)) for part in _even(len(rows), _TILE_LONG)
     ]
-    _run_tiles(fill, places, A)
+
+    def fill(across: slice) -> None:
+        targets = tiles.side(B, columns[across], A, dtype)
+        for places, sources in downs:
+            checkpoint()
+            out[places, across] = tiles.tile(sources, targets)
+
+    _run_tiles(fill, _even(len(columns), _TILE_SHORT, 2), A)
 
 
 def product(
@@ -115,25 +115,24 @@ def product(
                 postings.fill(index, *sources, K, np.arange(piece.shape[-1]), 0)
                 sums[strip] += np.atleast_2d(piece @ K[: piece.shape[-1]]).T[:length]
 
-        run_all(add_strip, _strips(len(rows), 2))
+        run_all(add_strip, _even(len(rows), _STRIP, 2))
     elif _by_panels(A, B):
         sweep = _sweeper(B, columns, A, _csr_parts(weights, dtype), dtype)
         parts = _parts(len(rows), len(columns) * cycles(B, dtype))
         _run_parts(lambda part: sweep(rows[part], sums[part], _NO_BLOCK[dtype], 0), parts)
     else:
         pieces = [
-            (columns[part], weights[part].astype(dtype).T)
-            for part in _slices(len(columns), _TILE_COLUMNS)
+            (tiles.side(B, columns[part], A, dtype), weights[part].astype(dtype).T)
+            for part in _even(len(columns), _TILE_LONG)
         ]
 
         def add(part: slice) -> None:
+            targets = tiles.side(A, rows[part], B, dtype)
             for sources, piece in pieces:
                 checkpoint()
-                sums[part] += (piece @ _tile(A, rows[part], B, sources, dtype).T).T.reshape(
-                    -1, sums.shape[1]
-                )
+                sums[part] += np.atleast_2d(piece @ tiles.tile(targets, sources).T).T
 
-        _run_tiles(add, _slices(len(rows), _TILE_ROWS), A)
+        _run_tiles(add, _even(len(rows), _TILE_SHORT, 2), A)
     return sums[:, 0] if weights.ndim == 1 else sums
 
 
@@ -171,10 +170,10 @@ def _index(points: Points, targets: Indices, strip: slice, dtype: Any) -> Any:
     return index
 
 
-def _strips(length: int, multiple: int) -> list[slice]:
-    """Equal strips, a `multiple` of them, whatever the number of threads."""
-    count = multiple * math.ceil(length / multiple / _STRIP)
-    return _slices(length, padded(math.ceil(length / count)))
+def _even(length: int, most: int, multiple: int = 1) -> list[slice]:
+    """A `multiple` of about equal parts in whole panels, whatever the number of threads."""
+    count = multiple * math.ceil(length / multiple / most)
+    return _slices(length, padded(max(1, math.ceil(length / max(1, count)))))
 
 
 def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:
@@ -217,22 +216,3 @@ def _run_tiles(task: Any, places: list[Any], points: Points) -> None:
 def _take(matrix: Any, rows: Indices) -> Any:
     whole = len(rows) == matrix.shape[0] and bool((rows[1:] > rows[:-1]).all())
     return matrix if whole else matrix[rows]
-
-
-def _tile(A: Points, rows: Indices, B: Points, columns: Indices, dtype: Any) -> Any:
-    kernel = A.kernel
-    if isinstance(kernel, Precomputed):
-        return A.X[np.ix_(rows, columns)]
-    if A.expands and B.expands:
-        assert isinstance(kernel, DotKernel)
-        a, b = (A.matrix32, B.matrix32) if dtype is np.float32 else (A.matrix, B.matrix)
-        squared = A.squared[rows, None].astype(dtype), B.squared[columns].astype(dtype)
-        return kernel.from_dots(dense(a[rows] @ b[columns].T), *squared)
-    values = kernel.block(A.X[rows], B.X[columns])
-    if not np.isfinite(values).all():
-        i, j = np.argwhere(~np.isfinite(values))[0]
-        raise InputError(
-            f"The kernel's output is {'NaN' if np.isnan(values[i, j]) else 'infinity'} "
-            f"for rows {rows[i]} and {columns[j]}."
-        )
-    return values
