@@ -23,7 +23,7 @@ _VANISHED = 1e-12  # a unit under this share of its natural size is zero, to rou
 # `assess` may start from an estimate of f, and recompute only the rows that can decide the verdict.
 _SAFETY = 64.0  # the rest are farther from deciding than this many times the largest error seen
 _PROBES = 32  # rows, spread evenly and of the largest norms, that are recomputed in any case
-_STRIPS, _STRIP_ROWS = 12, 500  # ‖w‖² is summed in strips, which saves nearly half of it
+_STRIPS, _STRIP_ROWS = 12, 800  # ‖w‖² is summed in strips, which saves nearly half of it
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class OSQP(outside.Outside):
         eps = outside.own_tolerance(tol, outside.FIRST_ORDER_SHARE)
         settings = SETTINGS | {"verbose": False, "eps_abs": eps, "eps_rel": eps}
         settings["max_iter"] = outside.iterations_allowed(budget, MOST_ITERATIONS)
-        P = sp.csc_matrix(sp.triu(form.P))
+        P = sp.triu(sp.csc_matrix(form.P), format="csc")
         A = sp.vstack([form.A, sp.eye(len(form.lb), len(form.q))], format="csc")
         low, high = np.concatenate([form.b, form.lb]), np.concatenate([form.b, form.ub])
         settings |= self.options
