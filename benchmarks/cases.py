@@ -80,7 +80,7 @@ def _rbf(**params):
     return {"kernel": "rbf", "gamma": 0.05, **params}
 
 
-# No solver setting was chosen on these.
+# The rest of the family, and shapes that the public data lacks.
 GENERATED = [
     Case("small", "SVC", _rbf(C=1), (table, 500)),
     Case("table", "SVC", _rbf(C=10), (table, 20_000)),

@@ -19,6 +19,11 @@ def available() -> int:
     return max(room, 0)
 
 
+def affordable(size: float) -> float:
+    """As much of a cache of `size` bytes as leaves half of the available memory to the rest."""
+    return size if size <= _ALWAYS_FITS else min(size, available() / 2)
+
+
 def require(size: float, what: str, cure: str = 'The "smo" backend needs no such matrix.') -> None:
     """Raise `TooLargeError` unless `size` bytes are available for `what`."""
     if size > _ALWAYS_FITS and size > (room := available()):

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris, make_classification
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 import qpsvm
 
@@ -80,6 +80,12 @@ def test_a_pipeline_is_fitted_on_the_training_rows_only():
         "standardscaler__with_std": [True, False],
     }
     same_as_grid_search(pipeline, grid, X[:, 1:], X[:, 0], return_train_score=True)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_step_that_transforms_its_training_rows_otherwise():
+    pipeline = make_pipeline(TargetEncoder(shuffle=False), qpsvm.SVR(tol=1e-9))
+    same_as_grid_search(pipeline, {"svr__C": [0.1, 10]}, X[:, 1:], X[:, 0])
 
 
 def test_several_scores_weights_and_groups():

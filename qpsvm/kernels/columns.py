@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from qpsvm import memory
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import jit
 from qpsvm.kernels import products
@@ -55,9 +56,10 @@ class Columns:
             self.store, self.slot_of = points.X, self.everything
         else:
             cheap = type(points.kernel) is Linear or self.cycles < _WORTH_KEEPING
-            room = 0 if cheap else megabytes * 2**20 / np.dtype(dtype).itemsize
             width = products.padded(n)
-            self.store = np.empty((int(min(n, room / width)), width), dtype)
+            each = width * np.dtype(dtype).itemsize
+            size = 0 if cheap else memory.affordable(min(megabytes * 2**20, n * each))
+            self.store = np.empty((int(size // each), width), dtype)
         self.owners = np.full(len(self.store), -1)
         self.filled = 0
 

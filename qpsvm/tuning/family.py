@@ -1,7 +1,7 @@
 """Fit and score the candidates that differ in C alone, on every fold, sharing their work.
 
 A fold is the whole problem with its held-out rows at weight zero. All folds then have the same
-kernel matrix, unless the fold itself changes the features or γ.
+kernel matrix, unless γ follows the fold. Behind a pipeline, each fold has rows of its own.
 """
 
 import copy
@@ -88,14 +88,14 @@ class _Fold:
         began, (train, test) = time.perf_counter(), split
         self.data, self.train, self.test, self.outcomes = data, train, test, outcomes
         self.head, self.svm, X, y = None, estimator, data.X, data.y
+        weights = np.ones(np.shape(X)[0]) if data.weights is None else data.weights
         if isinstance(estimator, Pipeline):
             self.svm = estimator[-1]
-            if len(estimator) > 1:
-                self.head = clone(estimator[:-1]).fit(_rows(X, train), _rows(y, train))
-                X = self.head.transform(X)
-        weights = np.bincount(train, minlength=np.shape(X)[0]).astype(np.float64)
-        if data.weights is not None:
-            weights *= data.weights
+        if isinstance(estimator, Pipeline) and len(estimator) > 1:
+            self.head, y, weights = clone(estimator[:-1]), _rows(y, train), weights[train]
+            X = self.head.fit_transform(_rows(X, train), y)
+        else:
+            weights = weights * np.bincount(train, minlength=len(weights))
         self.columns = None  # of a precomputed kernel, if the fit has not seen them all
         if is_classifier(self.svm):  # a class that is not in the training rows is not in the model
             labels = np.ravel(y)
