@@ -99,7 +99,7 @@ class Points:
         if sp.issparse(self.X):
             X = translate(self.X, self.centre)
             kinds = (X.indptr, np.int64), (X.indices, np.int32), (X.data, np.float64)
-            starts, features, values = (np.require(part, kind, "CW") for part, kind in kinds)
+            starts, features, values = (np.require(part, kind, ["C", "W"]) for part, kind in kinds)
             return starts, features, values, squared_norms(X)
         (X, centre), starts = self._dense_arguments
         features, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
