@@ -58,20 +58,17 @@ def compress(X: Any, centre: Any, starts: Any, features: Any, values: Any, squar
 def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> Any:
     """The `chosen` rows as sources: side by side, scaled, and in the precision of `like`."""
     starts, features, values, shifts = rows
-    new_starts = np.empty(len(chosen) + 1, np.uint64)
-    total = 0
-    for j in range(len(chosen)):
-        new_starts[j] = total
-        total += starts[chosen[j] + 1] - starts[chosen[j]]
-    new_starts[len(chosen)] = total
+    new_starts, new_shifts = np.zeros(len(chosen) + 1, np.uint64), np.empty(len(chosen), like.dtype)
+    firsts, total = np.empty(len(chosen), np.uint64), 0
+    for j, row in enumerate(chosen):  # with no inner loop, many cache misses are awaited at once
+        total += starts[row + 1] - starts[row]
+        firsts[j], new_starts[j + 1], new_shifts[j] = starts[row], total, shifts[row] + offset
     new_features, new_values = np.empty(total, np.uint32), np.empty(total, like.dtype)
-    new_shifts = np.empty(len(chosen), like.dtype)
-    at = 0
     for j in range(len(chosen)):
-        new_shifts[j] = shifts[chosen[j]] + offset
-        for k in range(starts[chosen[j]], starts[chosen[j] + 1]):
+        k = firsts[j]
+        for at in range(new_starts[j], new_starts[j + 1]):
             new_features[at], new_values[at] = features[k], scale * values[k]
-            at += 1
+            k += np.uint64(1)
     return new_starts, new_features, new_values, new_shifts
 
 

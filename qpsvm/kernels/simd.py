@@ -121,7 +121,8 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda ir_, x, y: ir_.select(ir_.fcmp_ordered(">", x, y), x, y), a, b)
+    """Neither may be NaN."""
+    return _lanewise(lambda builder, *v: _call(builder, "maxnum", v[0].type, *v), a, b)
 
 
 @intrinsic
@@ -129,14 +130,14 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
     return _lanewise(lambda ir_, x, y: ir_.select(ir_.fcmp_ordered("<", x, y), x, y), a, b)
 
 
+def _largest(builder: Any, vector: Any) -> Any:
+    return _call(builder, "vector.reduce.fmax", vector.type.element, vector)
+
+
 @intrinsic
 def largest(typing: Any, vector: Any) -> Any:
     """The largest lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.fmax", values[0].type.element, values[0])
-
-    return vector.dtype(vector), emit
+    return vector.dtype(vector), lambda _, builder, __, values: _largest(builder, values[0])
 
 
 # A positive float's low bits can carry its position, which turns an argmax into a plain maximum.
@@ -145,27 +146,29 @@ TAG_LIMIT = 4096
 
 @intrinsic
 def tagged(typing: Any, vector: Any, first: Any) -> Any:
-    """The lanes with first, first + 1, ... in their low bits. Their count divides `first`."""
+    """The lanes with the position of the first in their low bits. Their count divides it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _integers(vector, list(range(vector.count)))
-        start = _spread(builder, builder.trunc(values[1], lanes.type.element), vector.count)
-        bits = builder.bitcast(values[0], lanes.type)
-        high = builder.and_(bits, _integers(vector, [-TAG_LIMIT] * vector.count))
-        return builder.bitcast(builder.or_(high, builder.or_(start, lanes)), values[0].type)
+        mask = _integers(vector, [-TAG_LIMIT] * vector.count)
+        tag = _spread(builder, builder.trunc(values[1], mask.type.element), vector.count)
+        high = builder.and_(builder.bitcast(values[0], mask.type), mask)
+        return builder.bitcast(builder.or_(high, tag), values[0].type)
 
     return vector(vector, types.intp), emit
 
 
 @intrinsic
-def tag_of(typing: Any, value: Any) -> Any:
-    """The position that `tagged` put into a value."""
+def argmax(typing: Any, vector: Any) -> Any:
+    """The position of the largest lane of a `maximum` of `tagged` vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(value.bitwidth))
+        lanes = _integers(vector, list(range(vector.count)))
+        placed = builder.or_(builder.bitcast(values[0], lanes.type), lanes)
+        best = _largest(builder, builder.bitcast(placed, values[0].type))
+        bits = builder.bitcast(best, lanes.type.element)
         return builder.zext(builder.and_(bits, bits.type(TAG_LIMIT - 1)), ir.IntType(64))
 
-    return types.int64(value), emit
+    return types.int64(vector), emit
 
 
 def _series(degree: int) -> list[float]:
