@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import contextmanager
 
+import dask.array as da
 import numpy as np
 import psutil
 from distributed import Client, LocalCluster
@@ -16,6 +17,7 @@ from distributed import Client, LocalCluster
 import qpsvm
 from qpsvm.backends.dask.team import Team
 
+RUNS = 3
 SEARCH_ROWS = 8000
 WARM_UP_ROWS = 9000  # enough to load all the compiled code
 
@@ -29,6 +31,11 @@ def fit(X, y, **options):
     began = time.perf_counter()
     result = qpsvm.solve(problem_of(X, y), **options)
     return result, time.perf_counter() - began
+
+
+def best_fit(X, y, **options):
+    """The quickest of a few, since one run's noise is as large as the margins that are sought."""
+    return min((fit(X, y, **options) for _ in range(RUNS)), key=lambda run: run[1])
 
 
 def search_seconds(X, y, backend):
@@ -80,7 +87,7 @@ def report(name, result, seconds):
     )
 
 
-def on_cluster(X, y, workers, direct):
+def on_cluster(X, y, workers, direct=True, as_dask_array=False):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP routes stay on
     with (
@@ -89,14 +96,16 @@ def on_cluster(X, y, workers, direct):
     ):
         fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], backend="dask")
         with peak_growth(client.run(os.getpid).values()) as growth:
-            result, seconds = fit(X, y, backend="dask")
+            rows = da.from_array(X, chunks=(10_000, -1)).persist() if as_dask_array else X
+            result, seconds = best_fit(rows, y, backend="dask")
         counters = result.counters
         trips, waited = counters["round trips"], counters["seconds waited"]
         size = counters["bytes sent"] // trips // workers
         trip, cpu = trip_seconds(client, X, y, size)
         search_seconds(X[:1500], y[:1500], "dask")
         search = search_seconds(X, y, "dask")
-    report(f"{workers} workers, {'direct' if direct else 'through the scheduler'}", result, seconds)
+    route = "direct" if direct else "through the scheduler"
+    report(f"{workers} workers, {route}{', Dask array' * as_dask_array}", result, seconds)
     print(
         f"    client {seconds - waited:.1f} s, waiting {waited:.1f} s; {trips} trips of "
         f"{size / 1e3:.0f} kB a worker, {1e3 * trip:.1f} ms each if idle, "
@@ -116,12 +125,13 @@ def main():
         X, y = (data[name][: arguments.rows].copy() for name in ("X", "y"))
 
     fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
-    result, local = fit(X, y, backend="smo", n_jobs=2)
+    result, local = best_fit(X, y, backend="smo", n_jobs=2)
     report("local, 2 threads", result, local)
     search_seconds(X[:1500], y[:1500], "auto")
     print(f"    search {search_seconds(X, y, 'auto'):.1f} s", flush=True)
-    one, two = (on_cluster(X, y, workers, direct=True) for workers in (1, 2))
+    one, two = (on_cluster(X, y, workers) for workers in (1, 2))
     on_cluster(X, y, 2, direct=False)
+    on_cluster(X, y, 2, as_dask_array=True)
     print(f"two workers: {one / two:.2f} × as fast as one, {two / local:.2f} × the local time")
 
 

@@ -108,13 +108,12 @@ def _excess(problem: DualProblem, coef: Floats, values: Floats, among: Any) -> f
     """
     weights = problem.by_sample(coef)
     rows = np.flatnonzero(among & (weights != 0))
-    times, excess = np.zeros(len(weights)), 0.0
+    excess, end = float(weights[rows] @ values[rows]), 0
     for strip in np.array_split(rows, min(_STRIPS, 1 + len(rows) // _STRIP_ROWS)):
-        if len(strip):
-            times[strip] = 1.0
-            exact = problem.expand(coef * times[problem.sample], strip)
-            excess += float(weights[strip] @ (values[strip] - exact))
-            times[strip] = 2.0
+        own, end = np.zeros(len(weights), np.bool_), end + len(strip)
+        own[strip], met = True, rows[:end]
+        exact = problem.expand(coef * own[problem.sample], met)
+        excess -= float((weights[met] * (2 - own[met])) @ exact)
     return excess
 
 

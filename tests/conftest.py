@@ -24,3 +24,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set QPSVM_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def noisy_cube():
+    """A regression in which a narrow kernel leaves most variables free, and strongly coupled."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(2400, 3))
+    return X, np.sin(6 * X).sum(axis=1) + rng.normal(scale=0.5, size=len(X))

@@ -10,7 +10,7 @@ from sklearn import svm
 from sklearn.datasets import make_classification, make_friedman1
 
 import qpsvm
-from qpsvm.backends.smo import tail
+from qpsvm.backends.smo import driver, tail
 from qpsvm.backends.smo.step import two_variable_step
 
 
@@ -93,6 +93,25 @@ def test_costly_kernels_with_any_cache(kind, megabytes):
     problem = qpsvm.svc_problem(*data.get(kind, (X, y, kernel)))
     result = solved(problem, qpsvm.SMO(cache_size=megabytes))
     assert result.training_values == pytest.approx(expected.decision_function(K), abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda X, y, k: qpsvm.svr_problem(X, y, k, 10, 0.1),
+        lambda X, y, k: qpsvm.nu_svr_problem(X, y, k, 10, 0.9),
+    ],
+    ids=["svr", "nu-svr"],
+)
+def test_neighbourhoods_reach_the_same_optimum_in_fewer_rounds(monkeypatch, noisy_cube, build):
+    monkeypatch.setattr(driver, "LARGEST_BLOCK", 256)
+    problem = build(*noisy_cube, qpsvm.RBF(100))
+    near = solved(problem)
+    assert np.array_equal(qpsvm.solve(problem, n_jobs=1).alpha, near.alpha)
+    monkeypatch.setattr(driver, "is_crowded", lambda *_: False)
+    plain = solved(problem)
+    assert near.training_values == pytest.approx(plain.training_values, abs=0.01)
+    assert near.counters["rounds"] < 0.7 * plain.counters["rounds"]
 
 
 @pytest.mark.parametrize("gamma", [0.001, 0.3])

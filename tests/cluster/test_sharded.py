@@ -76,12 +76,14 @@ def test_a_fit_large_enough_to_stagger_and_shrink(client, rings, tol):
     assert seen[-1].dual_objective == pytest.approx(result.certificate.dual_objective, rel=1e-4)
 
 
+@pytest.mark.parametrize("rows", [np.asarray, uneven], ids=["in memory", "Dask array"])
 @pytest.mark.parametrize("offer", [8, 400], ids=["exactly a block", "more than a block"])
-def test_the_shards_keep_the_true_gradient(client, rings, monkeypatch, offer):
+def test_the_shards_keep_the_true_gradient(client, rings, monkeypatch, rows, offer):
     """The certificate would mend a wrong one, slowly and unseen."""
     monkeypatch.setattr("qpsvm.backends.dask.gradient._SMALLEST_OFFER", offer)
     monkeypatch.setattr("qpsvm.backends.dask.backend._BLOCK_GROWTH", 0)
-    problem = qpsvm.svc_problem(*rings(8000), qpsvm.RBF(5))
+    X, y = rings(8000)
+    problem, sharded = (qpsvm.svc_problem(each, y, qpsvm.RBF(5)) for each in (X, rows(X)))
     select, errors = ShardedGradient.select, []
 
     def checked(gradient, *arguments):
@@ -91,8 +93,30 @@ def test_the_shards_keep_the_true_gradient(client, rings, monkeypatch, offer):
         return block, *rest
 
     monkeypatch.setattr(ShardedGradient, "select", checked)
-    assert qpsvm.solve(problem, "dask", tol=0.05).counters["corrections"] == 0
+    assert qpsvm.solve(sharded, "dask", tol=0.05).counters["corrections"] == 0
     assert max(errors) < 0.01
+
+
+@pytest.mark.parametrize("rows", [np.asarray, uneven], ids=["in memory", "Dask array"])
+@pytest.mark.parametrize("offer", [8, 400], ids=["exactly a block", "more than a block"])
+def test_shards_gather_one_neighbourhood(client, noisy_cube, monkeypatch, rows, offer):
+    monkeypatch.setattr("qpsvm.backends.dask.gradient._SMALLEST_OFFER", offer)
+    monkeypatch.setattr("qpsvm.backends.dask.backend._BLOCK_GROWTH", 0)
+    (X, y), kernel = noisy_cube, qpsvm.RBF(100)
+    near = qpsvm.solve(qpsvm.svr_problem(rows(X), y, kernel, 10, 0.1), "dask")
+    assert_is_the_optimum(near, problem := qpsvm.svr_problem(X, y, kernel, 10, 0.1))
+    monkeypatch.setattr("qpsvm.backends.smo.driver.is_crowded", lambda *_: False)
+    assert near.counters["rounds"] < qpsvm.solve(problem, "dask").counters["rounds"]
+
+
+def test_rows_that_travel_in_many_batches(client, rings, monkeypatch):
+    monkeypatch.setattr("qpsvm.backends.dask.team._BATCH_VALUES", 0)
+    X, y = rings(8000)
+    for rows in X, uneven(X):
+        result = qpsvm.solve(qpsvm.svc_problem(rows, y, KERNEL), "dask")
+        assert len(result.support) > 2 * 512
+        assert result.counters["corrections"] == 0
+        assert_is_the_optimum(result, qpsvm.svc_problem(X, y, KERNEL))
 
 
 def test_sparse_rows_and_sparse_chunks(client, rings):
@@ -116,8 +140,9 @@ def test_traffic_of_a_round_does_not_grow_with_n(client, rings, monkeypatch):
 
     def measured(team, name, *arguments):
         before = team.counters["bytes sent"]
+        moved = any(call[0] == "assign" for call in team.told)
         replies = ask(team, name, *arguments)
-        if name == "offer":
+        if name == "offer" and moved:
             sizes.append(
                 (team.counters["bytes sent"] - before)
                 / sum(len(reply.variables) for reply in replies)
@@ -131,8 +156,11 @@ def test_traffic_of_a_round_does_not_grow_with_n(client, rings, monkeypatch):
     monkeypatch.setattr(Team, "ask", measured)
     for n in 2000, 200_000:
         sizes.clear()
-        result = qpsvm.solve(qpsvm.svc_problem(*rings(n), KERNEL), "dask", max_iter=300)
-        assert (result.status, result.iterations) == ("max_iter", 300)
+        X, y = rings(n)
+        result = qpsvm.solve(
+            qpsvm.svc_problem(da.from_array(X), y, KERNEL, 100), "dask", max_iter=2000
+        )
+        assert (result.status, result.iterations) == ("max_iter", 2000)
         assert list(held[-1].values()) == [[n // 2]] * 2
         assert max(sizes) < 300  # bytes for each variable of the block
 

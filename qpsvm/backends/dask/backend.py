@@ -18,7 +18,7 @@ from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem
 
 _SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
-_BLOCK_GROWTH, _BLOCK_PROGRESS = 1.4, 0.1  # these halve the rounds on covtype, for no more work
+_BLOCK_GROWTH, _BLOCK_PROGRESS, _RESTORE_AFTER = 1.2, 0.1, 3  # fewer rounds, for about equal work
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,12 @@ class Dask(SMO):
 
 
 class _FewerRounds(Run):
-    """Each round costs a round trip, so its block is larger and is solved further."""
+    """Each round costs a round trip, so its block is larger and is solved further.
 
-    block_progress = _BLOCK_PROGRESS
+    Rows set aside come back sooner, since that work is shared and the rounds' is not.
+    """
+
+    block_progress, restore_after = _BLOCK_PROGRESS, _RESTORE_AFTER
 
     def _size(self) -> int:
         return products.padded(max(_SMALLEST_BLOCK, int(_BLOCK_GROWTH * super()._size())))

@@ -10,7 +10,7 @@ from qpsvm.backends.dask.parcels import Parcel, joined, opened, parcel
 from qpsvm.backends.dask.shard import ACTIVE, Offer
 from qpsvm.backends.dask.team import Team
 from qpsvm.backends.smo.gradient import Gradient
-from qpsvm.backends.smo.selection import select
+from qpsvm.backends.smo.selection import NOBODY, select
 from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import thresholds, unit_of
 from qpsvm.kernels import products
@@ -21,25 +21,15 @@ _SMALLEST_OFFER = 8  # variables for each equality, so that both its ends are am
 _VECTORS = ("d", "q", "lb", "ub", "diagonal", "sample", "group")
 
 
-class _BlockRows:
-    """The rows of the present block, which are all that the client holds of X."""
+class _AllRows:
+    """The client's rows, where it holds X."""
 
-    def __init__(self, whole: Points, packed: bool) -> None:
-        self.whole = whole
-        self.place = np.empty(whole.count, np.intp)  # of each sample that is here
-        self.packed, self.samples, self.evaluations = packed, np.empty(0, np.intp), 0
+    def __init__(self, points: Points, packed: bool) -> None:
+        self.points, self.packed, self.evaluations = points, packed, 0
+        self.place = points.everything  # of each sample that is here
 
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
         """`samples` are those of the new block. The offers bring the ones that are not here."""
-        parcels = [offer.parcel for offer in offers]
-        new = np.concatenate([offer.samples for offer in offers])
-        self.place[new] = -1
-        kept = np.unique(self.place[samples])
-        if len(kept := kept[kept >= 0]):
-            parcels.append(self.parcel(kept))
-        self.points: Points = opened(joined(parcels), self.whole)
-        self.samples = np.concatenate([new, self.samples[kept]])
-        self.place[self.samples] = self.points.everything
 
     def parcel(self, places: Indices) -> Parcel:
         return parcel(self.points, places, self.packed)
@@ -48,6 +38,25 @@ class _BlockRows:
         rows = self.place[samples]
         products.fill_block(out, self.points, rows, self.points, rows)
         self.evaluations += len(rows) ** 2
+
+
+class _BlockRows(_AllRows):
+    """The rows of the present block, which are all that the client holds of a Dask array."""
+
+    def __init__(self, whole: Points, packed: bool) -> None:
+        super().__init__(whole, packed)
+        self.whole, self.samples, self.place = whole, NOBODY, np.empty(whole.count, np.intp)
+
+    def renew(self, samples: Indices, offers: list[Offer]) -> None:
+        parcels = [offer.parcel for offer in offers]
+        new = np.concatenate([offer.samples for offer in offers])
+        self.place[new] = -1
+        kept = np.bincount(self.place[samples] + 1)[1:].nonzero()[0]
+        if len(kept):
+            parcels.append(self.parcel(kept))
+        self.points = opened(joined(parcels), self.whole)
+        self.samples = np.concatenate([new, self.samples[kept]])
+        self.place[self.samples] = self.points.everything
 
 
 class ShardedGradient(Gradient):
@@ -61,8 +70,10 @@ class ShardedGradient(Gradient):
 
     def __init__(self, problem: DualProblem, coef: Floats, dtype: Any) -> None:
         self.team: Team = problem.X
-        self.columns: Any = _BlockRows(problem.points, self.team.packed)
+        here, packed = self.team.here, self.team.packed
+        self.columns: Any = _AllRows(here, packed) if here else _BlockRows(problem.points, packed)
         self.labels = itertools.count()
+        self.reported = 0  # the shards' part of `evaluations`
         super().__init__(problem, coef, dtype, cache_size=0)
         self._activate_all()
         shares = []
@@ -94,12 +105,14 @@ class ShardedGradient(Gradient):
     def cached(self) -> bool:
         return False
 
-    def select(self, last: Indices, size: int) -> tuple[Block, Floats, int]:
+    def select(self, last: Indices, size: int, seeds: Indices) -> tuple[Block, Floats, int]:
         """The one round trip of a round. The last block's move goes with it."""
         signed = self.signed
         share = size if self.n_active <= size else size // self.team.count
         share = max(share, _SMALLEST_OFFER * len(signed.totals))
-        offers: list[Offer] = self.team.ask("offer", share, self.problem.model.unit_can_vanish)
+        around = self.columns.parcel(self._places(seeds)) if len(seeds) else None
+        wanted = not self.team.here, self.problem.model.unit_can_vanish
+        offers: list[Offer] = self.team.ask("offer", share, around, self.dtype, *wanted)
 
         offered = np.concatenate([offer.variables for offer in offers])
         self.values[signed.sample[offered]] = np.concatenate([offer.values for offer in offers])
@@ -108,11 +121,19 @@ class ShardedGradient(Gradient):
         self.quadratic = sum(offer.quadratic for offer in offers)
         in_use = {label for offer in offers for label in offer.labels}
         self.aside = [part for part in self.aside if part[0] in in_use]
+        reported = sum(offer.evaluations for offer in offers)
+        self.evaluations, self.reported = self.evaluations + reported - self.reported, reported
+        room = min(1.0, size / max(1, len(offered)))
+        self.near = np.concatenate([o.near[: int(room * len(o.near))] for o in offers])
         if len(offered) > size:  # some are left out, and no other may come in
             last = last[np.isin(last, offered)]
-        block, extremes, _ = select(signed, self.coef, self.values, offered, last, size)
+        state = signed, self.coef, self.values
+        block, extremes, _ = select(*state, offered, self.near, last, size)
         self.offers, self.offered = offers, offered
         return block, extremes, sum(offer.free for offer in offers)
+
+    def _places(self, variables: Indices) -> Indices:
+        return self.columns.place[self.signed.sample[variables]]
 
     def _thresholds(self) -> tuple[Floats, Floats, Floats]:
         """The variables that violate most, with many of the free ones, stand in for all."""
@@ -130,12 +151,11 @@ class ShardedGradient(Gradient):
         moved = change.nonzero()[0]
         self.coef[variables] = coef
         self.travel += float(change @ change)
-        places, change = self.columns.place[self.signed.sample[variables[moved]]], change[moved]
+        places, change = self._places(variables[moved]), change[moved]
         self.moved = places, change
         if len(moved):
             self.team.tell("assign", [self.coef[offer.variables] for offer in self.offers])
             self.team.tell("add", self.columns.parcel(places), {ACTIVE: change}, self.dtype)
-            self.evaluations += self.n_rows * len(moved)
         return len(moved) > 0
 
     def v(self, variables: Indices) -> Floats:
@@ -190,4 +210,4 @@ class ShardedGradient(Gradient):
             changes = {label: self.problem.by_sample(self.coef - then) for label, then in parts}
             moved = np.flatnonzero(np.any(list(changes.values()), axis=0))
             weights = {label: change[moved] for label, change in changes.items()}
-            self.evaluations += self.team.add(moved, weights, dtype)
+            self.team.add(moved, weights, dtype)

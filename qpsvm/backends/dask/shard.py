@@ -1,6 +1,8 @@
 """What a worker holds of one large fit: of W shards, number s has the rows s, s + W, s + 2W, ..."""
 
+import asyncio
 import pickle
+from concurrent.futures import wait
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.backends.dask.parcels import Parcel, opened, parcel
 from qpsvm.backends.smo.gradient import Gradient
+from qpsvm.backends.smo.selection import NOBODY
 from qpsvm.cluster.client import Task
 from qpsvm.cluster.rows import stacked
 from qpsvm.kernels import Kernel, products
@@ -18,6 +21,7 @@ from qpsvm.problem import DualProblem
 
 # Where `Shard.add` adds: a number from zero up is the label of some rows that were set aside.
 ACTIVE, SUMS = -1, -2
+_UNDISTURBED_SECONDS = 0.1  # most rounds take less, and the worker's heartbeat can wait so long
 _CHECK_CYCLES = 1e9  # a thread works for some 0.3 s before it asks whether it is still wanted
 
 
@@ -25,6 +29,7 @@ class Offer(NamedTuple):
     """A shard's part of the next block, and its state. Indices are those of the whole problem."""
 
     variables: Indices
+    near: Indices  # those of them that are neighbours of the seeds
     values: Floats  # at each variable's row
     samples: Indices  # those of their rows that the client lacks
     parcel: Parcel
@@ -32,6 +37,7 @@ class Offer(NamedTuple):
     n_rows: int
     n_active: int
     labels: list[int]
+    evaluations: int  # of the kernel, for its gradient, so far
     quadratic: float  # its terms of ‖w‖²
 
 
@@ -51,8 +57,15 @@ class Shard:
         self.task, self.packed, self.index, self.count = Task(), packed, index, count
         self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
 
-    def run(self, message: bytes) -> bytes:
+    async def run(self, message: bytes) -> bytes:
         """Make each call in the message, and return what the last one returns."""
+        work = self.task.worker.executors["actor"].submit(self._run, message)
+        # All shards wait for the slowest, so the worker's own chores are put off until after it.
+        if wait([work], _UNDISTURBED_SECONDS).done:
+            return work.result()
+        return await asyncio.wrap_future(work)
+
+    def _run(self, message: bytes) -> bytes:
         try:
             with threads(self.task.threads), serial_blas():
                 for name, *arguments in pickle.loads(message):
@@ -76,18 +89,24 @@ class Shard:
         self.gradient = _Own(problem, np.zeros(len(coef)), np.float64, cache_size=0)
         self.gradient.coef, self.gradient.values = coef, values
         self.variables, self.labels = variables, list[int]()  # a label for each part set aside
-        self.last = variables[:0]
+        self.last = NOBODY
 
-    def offer(self, size: int, with_quadratic: bool) -> Offer:
+    def offer(
+        self, size: int, seeds: Parcel | None, dtype: Any, with_rows: bool, with_quadratic: bool
+    ) -> Offer:
         """The client still has the rows of the last offer."""
         gradient, sample = self.gradient, self.gradient.signed.sample
-        block, _, free = gradient.select(self.last, size)
+        around, gradient.dtype = (self.points, NOBODY), dtype
+        if seeds is not None:
+            around = (points := opened(seeds, self.points)), points.everything
+        block, _, free = gradient.select_around(around, self.last, size)
         rows, wanted = sample[block.variables], np.zeros(self.points.count, np.bool_)
-        wanted[rows] = True
+        wanted[rows] = with_rows
         wanted[sample[self.last]] = False
         new, self.last = wanted.nonzero()[0], block.variables
         return Offer(
             self.variables[block.variables],
+            self.variables[gradient.near],
             gradient.values[rows],
             new * self.count + self.index,
             parcel(self.points, new, self.packed),
@@ -95,6 +114,7 @@ class Shard:
             gradient.n_rows,
             gradient.n_active,
             self.labels,
+            gradient.evaluations,
             float(gradient.coef @ gradient.values[sample]) if with_quadratic else 0.0,
         )
 
@@ -102,9 +122,9 @@ class Shard:
         """The new c of the variables that each shard offered."""
         self.gradient.coef[self.last] = coefs[self.index]
 
-    def add(self, moving: Parcel, weights: dict[int, Floats], dtype: Any) -> int:
-        """Add K(rows, moving) @ weights in each place. Returns the number of kernel values."""
-        sources, evaluations = opened(moving, self.points), 0
+    def add(self, moving: Parcel, weights: dict[int, Floats], dtype: Any) -> None:
+        """Add K(rows, moving) @ weights in each place."""
+        sources = opened(moving, self.points)
         for place, weight in weights.items():
             rows, values = self._place(place)
             moved = weight.nonzero()[0]
@@ -116,8 +136,8 @@ class Shard:
                 values[part] += products.product(
                     self.points, part, sources, moved, weight[moved], dtype
                 )
-            evaluations += len(rows) * len(moved)
-        return evaluations
+            if place != SUMS:
+                self.gradient.evaluations += len(rows) * len(moved)
 
     def _place(self, place: int) -> tuple[Indices, Floats]:
         if place == SUMS:
@@ -125,7 +145,7 @@ class Shard:
         gradient = self.gradient
         rows = {label: part[0] for label, part in zip(self.labels, gradient.aside, strict=True)}
         rows[ACTIVE] = gradient.rows
-        return rows.get(place, gradient.rows[:0]), gradient.values
+        return rows.get(place, NOBODY), gradient.values
 
     def open_sums(self, samples: Indices) -> None:
         self.summed, self.sums = samples // self.count, np.zeros(self.points.count)

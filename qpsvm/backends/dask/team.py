@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
-from qpsvm.backends.dask.parcels import joined, packs
+from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, RemoteRows, stacked
 from qpsvm.kernels.points import Points
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
-_BATCH_VALUES = 2**17  # many rows travel in batches of 1 MB, so that no worker holds them all
+_BATCH_VALUES = 2**18  # many rows travel in batches of 2 MB, so that no worker holds them all
 _LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
 
 
@@ -40,9 +40,10 @@ class Team(RemoteRows):
         self.client, self.shape = client, points.X.shape
         self.workers = sorted(workers_of(client))[: points.count]
         self.count, self.packed = len(self.workers), packs(points)
+        self.here = None if isinstance(points.X, RemoteRows) else points  # if the client has X
         self.futures: list[Any] = []
         self.actors: list[Any] = []
-        self.told: list[tuple[Any, ...]] = []
+        self.told: list[Any] = []  # calls for all, and lists with a call for each
         self.batch = max(
             _LEAST_BATCH,
             int(_BATCH_VALUES / (1 + (points.nonzeros if self.packed else points.width))),
@@ -96,19 +97,30 @@ class Team(RemoteRows):
         """Have every shard make this call: the name of a method of `Shard`, and its arguments."""
         self.told.append(call)
 
+    def tell_each(self, name: str, arguments: Sequence[tuple[Any, ...]]) -> None:
+        """Have every shard make the call with arguments of its own."""
+        self.told.append([(name, *own) for own in arguments])
+
     def ask(self, *call: Any) -> list[Any]:
         """Every shard's answer to the same call."""
-        return self._exchange([self._message(call)] * self.count)
+        self.tell(*call)
+        return self._exchange()
 
     def ask_each(self, name: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Every shard's answer to arguments of its own."""
-        return self._exchange([self._message((name, *own)) for own in arguments])
+        self.tell_each(name, arguments)
+        return self._exchange()
 
-    def _message(self, call: tuple[Any, ...]) -> bytes:
+    def _message(self, shard: int) -> bytes:
+        calls = [call[shard] if isinstance(call, list) else call for call in self.told]
         # One string of bytes passes through Dask several times faster than many small arrays do.
-        return pickle.dumps([*self.told, call], pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps(calls, pickle.HIGHEST_PROTOCOL)
 
-    def _exchange(self, messages: list[bytes]) -> list[Any]:
+    def _exchange(self) -> list[Any]:
+        if any(isinstance(call, list) for call in self.told):
+            messages = [self._message(s) for s in range(self.count)]
+        else:
+            messages = [self._message(0)] * self.count
         self.told, began = [], time.perf_counter()
         replies = self.client.sync(self._replies, messages)
         size, waited = sum(map(len, messages + replies)), time.perf_counter() - began
@@ -151,21 +163,27 @@ class Team(RemoteRows):
         parts = self.ask_each("fetch", [(rows[home],) for home in homes])
         return stacked(parts)[np.argsort(np.concatenate(homes))]
 
-    def add(self, sources: Indices, weights: dict[int, Floats], dtype: Any) -> int:
-        """`Shard.add` for any number of sources."""
-        evaluations = 0
+    def add(self, sources: Indices, weights: dict[int, Floats], dtype: Any) -> None:
+        """`Shard.add` for any number of sources. The last batch travels with the next `ask`."""
         for first in range(0, len(sources), self.batch):
-            homes = [first + home for home in self.homes(sources[first : first + self.batch])]
-            rows = joined(self.ask_each("parcel", [(sources[home],) for home in homes]))
-            own = {place: weight[np.concatenate(homes)] for place, weight in weights.items()}
-            evaluations += sum(self.ask("add", rows, own, dtype))
-        return evaluations
+            rows, order = self._parcel(sources[first : first + self.batch])
+            own = {place: weight[first + order] for place, weight in weights.items()}
+            more = first + self.batch < len(sources)
+            (self.ask if more and self.here else self.tell)("add", rows, own, dtype)
+
+    def _parcel(self, samples: Indices) -> tuple[Parcel, Indices]:
+        """These rows, and the order in which they come."""
+        if self.here:
+            return parcel(self.here, samples, self.packed), np.arange(len(samples))
+        homes = self.homes(samples)
+        parcels = self.ask_each("parcel", [(samples[home],) for home in homes])
+        return joined(parcels), np.concatenate(homes)
 
     def product(
         self, points: Points, rows: Indices, sources: Indices, weights: Floats, dtype: Any
     ) -> Floats:
         homes, sums = self.homes(rows), np.empty(len(rows))
-        self.ask_each("open_sums", [(rows[home],) for home in homes])
+        self.tell_each("open_sums", [(rows[home],) for home in homes])
         self.add(sources, {SUMS: weights}, dtype)
         sums[np.concatenate(homes)] = np.concatenate(self.ask("close_sums"))
         return sums

@@ -9,6 +9,8 @@ import numpy as np
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import LARGEST_BLOCK, Gradient
+from qpsvm.backends.smo.neighbourhood import is_crowded, seeds_in
+from qpsvm.backends.smo.selection import NOBODY
 from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.backends.smo.tail import Tail
 from qpsvm.certificate import Assessment, assess
@@ -24,14 +26,15 @@ _ONE_BLOCK_CYCLES = 5e6  # a problem whose whole K costs less is solved as a sin
 _CHEAP_COLUMN, _CHEAP_BLOCK, _CHEAP_PROGRESS = 6000, 320, 0.02
 _SMALLEST_BLOCK, _CACHED_BLOCK = 128, 704  # found by measurement
 _BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of the whole's
+_NEAR_PROGRESS = 0.1  # or this share, if it is a neighbourhood, whose work lasts
 _ALONE_PROGRESS = 1e-5  # or this share, if it is the whole: float32 holds no more in one go
 _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
 _STEP_CYCLES = 1.5  # what a step costs for each variable of its block
-_SHRINK_EVERY = 3  # rounds
-_RESTORE_AFTER = 50  # rows set aside come back each time the violation has fallen this many times
+_SHRINK_EVERY = 5  # rounds
+_RESTORE_AFTER = 10  # rows set aside come back each time the violation has fallen this many times
 # A large problem starts on a sample of its rows, since early steps are mostly undone. The next
-# part joins when the violation is under _ADMIT_AT units; it starts at 2.
-_STAGGERED_ROWS, _PARTS, _ADMIT_AT = 8000, 8, 1.5
+# part joins when the violation is under a share of its peak, or so many units (it starts at 2).
+_STAGGERED_ROWS, _PARTS, _ADMIT_SHARE, _ADMIT_AT = 8000, 6, 0.5, 1.5
 _AIM = 0.9  # the share of `tol` to stop at, which leaves room for rounding
 _SMALL_CYCLES = 2e6  # a pass over K that costs less gains nothing from float32
 _CORRECTIONS = 4  # float32 is given up when its values have had to be corrected more often
@@ -79,7 +82,7 @@ def beginning(problem: DualProblem, start: Floats | None) -> tuple[Floats, type]
 class Run:
     """One solve, from the gradient at a feasible point to a certified answer."""
 
-    block_progress = _BLOCK_PROGRESS
+    block_progress, restore_after = _BLOCK_PROGRESS, _RESTORE_AFTER
 
     def __init__(
         self, gradient: Gradient, tol: float, budget: Budget, progress: Callback | None
@@ -87,12 +90,13 @@ class Run:
         self.gradient, self.problem, self.tail = gradient, gradient.problem, Tail(gradient, budget)
         self.tol, self.budget, self.progress = tol, budget, progress
         self.steps = self.rounds = self.corrections = self.free = self.waited = 0
+        self.counted = 0  # kernel evaluations, as the last round ended
         self.least = math.inf  # the least violation so far
         each, movable = products.cycles(self.problem.points, gradient.dtype), len(gradient.movable)
         self.one_block = movable <= LARGEST_BLOCK and movable**2 * each < _ONE_BLOCK_CYCLES
         self.cheap = gradient.n_rows * each < _CHEAP_COLUMN
         self.from_zero = not gradient.coef.any()
-        self.last = np.empty(0, np.intp)
+        self.last = self.seeds = NOBODY
         self.indefinite, self.shrink_in = False, _SHRINK_EVERY
         self.dual = gradient.estimate().certificate.dual_objective if progress else 0.0
 
@@ -101,14 +105,14 @@ class Run:
         if self.from_zero and not gradient.cached and gradient.n_rows >= _STAGGERED_ROWS:
             gradient.stagger(_PARTS)
         with_all_rows = 0.0  # the violation when all rows, or all admitted so far, were last active
+        peak = 0.0  # the greatest violation since the last part joined
         while not (stopped := self.budget.exhausted(self.steps)):
             checkpoint()
             newton_size = self.tail.size(self.free)
             if newton_size:
                 gradient.double()
                 gradient.restore()
-            block, extremes, self.free = gradient.select(self.last, newton_size or self._size())
-            violation = max(0.0, float((extremes[::2] + extremes[1::2]).max()))
+            block, violation = self._select(newton_size or self._size())
             model = self.problem.model
             unit = gradient.unit() if model.unit_can_vanish else model.fixed_unit
             target = _AIM * self.tol * unit
@@ -117,10 +121,12 @@ class Run:
 
             if not gradient.aside or gradient.waiting:
                 with_all_rows = violation
-            if gradient.waiting and violation <= max(target, _ADMIT_AT * unit):
+            peak = max(peak, violation)
+            if gradient.waiting and violation <= max(target, _ADMIT_AT * unit, _ADMIT_SHARE * peak):
+                peak = 0.0
                 gradient.shrink(block)
                 gradient.admit()
-            elif gradient.aside and violation <= max(target, with_all_rows / _RESTORE_AFTER):
+            elif gradient.aside and violation <= max(target, with_all_rows / self.restore_after):
                 self.shrink_in = 0
                 gradient.restore()
             elif violation <= target:
@@ -145,6 +151,13 @@ class Run:
         said = "stopped" if stopped else "unbounded" if self.tail.inseparable else "stalled"
         return self._answer(self._assess(math.inf), said, stopped)
 
+    def _select(self, size: int) -> tuple[Block, float]:
+        """The next block, and the violation among the active variables."""
+        block, extremes, self.free = self.gradient.select(self.last, size, self.seeds)
+        crowded = is_crowded(self.problem.kernel, self.free, self.steps, size)
+        self.seeds = seeds_in(block, extremes, self.gradient.near) if crowded else NOBODY
+        return block, max(0.0, float((extremes[::2] + extremes[1::2]).max()))
+
     def _size(self) -> int:
         """A block should hold the free variables, and be worth a pass over the active rows."""
         gradient = self.gradient
@@ -161,11 +174,11 @@ class Run:
     def _round(self, block: Block, violation: float, unit: float, by_newton: bool) -> bool:
         """Solve one block and update the gradient. Returns whether to go on."""
         gradient, size = self.gradient, len(block.variables)
-        evaluations = gradient.evaluations
         if by_newton:
             coef, steps = self.tail.solve(block, self.tol / 2, unit), 1
         else:
             share = _CHEAP_PROGRESS if self.cheap else self.block_progress
+            share = _NEAR_PROGRESS if len(gradient.near) else share
             share = _ALONE_PROGRESS if size == len(gradient.movable) else share
             goal = max(_AIM * self.tol * unit / 2, share * violation)
             limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
@@ -186,7 +199,8 @@ class Run:
         self.steps, self.rounds, self.last = self.steps + steps, self.rounds + 1, block.variables
         each = products.cycles(self.problem.points, gradient.dtype)
         self.tail.spent += _STEP_CYCLES * steps * max(size, _SMALLEST_BLOCK)
-        self.tail.spent += each * (gradient.evaluations - evaluations) * self._is_slow()
+        self.tail.spent += each * (gradient.evaluations - self.counted) * self._is_slow()
+        self.counted = gradient.evaluations
         return moved or by_newton
 
     def _is_slow(self) -> bool:

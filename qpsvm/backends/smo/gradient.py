@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.backends.smo.selection import distances, select
+from qpsvm.backends.smo.neighbourhood import neighbours
+from qpsvm.backends.smo.selection import NOBODY, distances, select
 from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import Assessment, judge, thresholds
 from qpsvm.kernels import panels, products
 from qpsvm.kernels.columns import Columns
-from qpsvm.kernels.points import Memo
+from qpsvm.kernels.points import Memo, Points
 from qpsvm.problem import DualProblem
 
 LARGEST_BLOCK = 2048  # 16 MB of float32, which the last-level cache still holds
@@ -36,6 +37,7 @@ class Gradient:
         self.active, self.rows = self.movable, self.all_rows
         self.aside: list[tuple[Indices, Floats]] = []  # rows, and c as it was when they left
         self.waiting = 0  # the first so many of them have not been active yet
+        self.near = NOBODY  # the variables that are in the present block as neighbours
         self.values = np.zeros(problem.n_samples)
         self.evaluations = 0  # kernel values computed
         self.travel = 0.0  # Σ‖Δc‖² since the active rows' values were exact
@@ -111,8 +113,20 @@ class Gradient:
         own = signed.linear[variables] + signed.diagonal[variables] * self.coef[variables]
         return -(self.values[signed.sample[variables]] + own)
 
-    def select(self, last: Indices, size: int) -> tuple[Block, Floats, int]:
-        return select(self.signed, self.coef, self.values, self.active, last, size)
+    def select(self, last: Indices, size: int, seeds: Indices) -> tuple[Block, Floats, int]:
+        """The next block, as `selection.select` gives it; around the `seeds`, if there are any."""
+        return self.select_around((self.problem.points, self.signed.sample[seeds]), last, size)
+
+    def select_around(
+        self, seeds: tuple[Points, Indices], last: Indices, size: int
+    ) -> tuple[Block, Floats, int]:
+        """`select`, with the seeds as rows of any points."""
+        state = self.coef, self.values, self.active
+        self.near = in_order = NOBODY
+        if len(seeds[1]):
+            self.near = neighbours(self.problem, *state, seeds, size, self.dtype)
+            in_order = np.sort(self.near)  # their rows are then read faster
+        return select(self.signed, *state, in_order, last, size)
 
     def kernel_block(self, block: Block) -> Any:
         """The block's own kernel values, in memory that the next call uses again."""

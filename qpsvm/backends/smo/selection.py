@@ -10,6 +10,7 @@ from qpsvm.backends.smo.step import Block
 from qpsvm.compiled import brief_jit, inner, jit
 from qpsvm.problem import Signed
 
+NOBODY = np.empty(0, np.intp)
 _NO_WISH = np.array([-math.inf, 0.0])  # added to a wish, by whether there is room for it
 
 
@@ -31,19 +32,25 @@ def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float
 
 @jit
 def select(
-    signed: Signed, coef: Floats, values: Floats, active: Indices, last: Indices, size: int
+    signed: Signed,
+    coef: Floats,
+    values: Floats,
+    active: Indices,
+    near: Indices,
+    last: Indices,
+    size: int,
 ) -> Any:
     """A block of at most `size` active variables; m(α) and M(α) of each group; how many are free.
 
-    Up to half are the free ones of the `last` block, since they will move again. The rest are
-    those that violate most, at either end of each group.
+    It starts with `near`, if there are any. Else up to half are the free ones of the `last` block,
+    since they will move again. The rest are those that violate most, at either end of each group.
     """
     sample, group, linear, lower, upper, diagonal, totals = signed
     taken = np.zeros(len(coef), np.bool_)
     variables = np.empty(size, np.intp)
     count = 0
-    if len(active) <= size:
-        for i in active:
+    if len(active) <= size or len(near):
+        for i in active if len(active) <= size else near:
             variables[count], taken[i] = i, True
             count += 1
     else:
