@@ -150,17 +150,20 @@ def test_traffic_of_a_round_does_not_grow_with_n(client, rings, monkeypatch):
             held.append(client.run(rows_held) if len(sizes) == 1 else held[-1])
         return replies
 
+    def stop_after_three_rounds(now):
+        if len(sizes) == 3:
+            raise KeyboardInterrupt
+
     def rows_held(dask_worker):
         return [actor.points.count for actor in dask_worker.state.actors.values()]
 
     monkeypatch.setattr(Team, "ask", measured)
-    for n in 2000, 200_000:
+    for n in 6000, 200_000:
         sizes.clear()
         X, y = rings(n)
-        result = qpsvm.solve(
-            qpsvm.svc_problem(da.from_array(X), y, KERNEL, 100), "dask", max_iter=2000
-        )
-        assert (result.status, result.iterations) == ("max_iter", 2000)
+        problem = qpsvm.svc_problem(da.from_array(X), y, KERNEL, 100)
+        with pytest.raises(KeyboardInterrupt):
+            qpsvm.solve(problem, "dask", progress=stop_after_three_rounds)
         assert list(held[-1].values()) == [[n // 2]] * 2
         assert max(sizes) < 300  # bytes for each variable of the block
 

@@ -44,6 +44,8 @@ class Offer(NamedTuple):
 class _Own(Gradient):
     """The gradient at a shard's rows. Most of what moves it is on other shards."""
 
+    worth_shrinking = 0.95  # a shard that keeps rows which the others drop makes them all wait
+
     def _catch_up(self, rows: Indices, then: Floats) -> None:
         """The client has seen to this, through `Shard.add`."""
 

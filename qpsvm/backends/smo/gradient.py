@@ -16,7 +16,6 @@ from qpsvm.kernels.points import Memo, Points
 from qpsvm.problem import DualProblem
 
 LARGEST_BLOCK = 2048  # 16 MB of float32, which the last-level cache still holds
-_WORTH_SHRINKING = 0.8  # rows are set aside only if at most this share of them is left
 _KEPT = 1.5  # shrinking keeps this many times the variables that want to move, and a block
 
 
@@ -29,6 +28,8 @@ class Gradient:
     The Dask backend's subclass keeps the rows on workers. So `Run` reads neither `rows` nor
     `active`, and reads `values` only at the block's rows.
     """
+
+    worth_shrinking = 0.8  # rows are set aside only if at most this share of them is left
 
     def __init__(self, problem: DualProblem, coef: Floats, dtype: Any, cache_size: float) -> None:
         self.problem, self.signed, self.coef = problem, problem.signed, coef
@@ -168,14 +169,14 @@ class Gradient:
         signed, active = self.signed, self.active
         distance = distances(signed, self.coef, self.values, active, offsets)
         keep = int(_KEPT * np.count_nonzero(distance <= 0) + len(block))
-        if keep >= _WORTH_SHRINKING * len(active):
+        if keep >= self.worth_shrinking * len(active):
             return
         sample = signed.sample[active]
         needed = np.zeros(len(self.values), np.bool_)
         needed[sample[distance <= np.partition(distance, keep)[keep]]] = True
         needed[signed.sample[block]] = True
         kept = needed[self.rows]
-        if np.count_nonzero(kept) <= _WORTH_SHRINKING * len(kept):
+        if np.count_nonzero(kept) <= self.worth_shrinking * len(kept):
             self.aside.append((self.rows[~kept], self.coef.copy()))
             self.active, self.rows = active[needed[sample]], self.rows[kept]
 
