@@ -8,16 +8,17 @@ import os
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import psutil
 from distributed import Client, LocalCluster
 
 import qpsvm
 from qpsvm.backends.dask.team import Team
 
-RUNS = 3
 SEARCH_ROWS = 8000
 WARM_UP_ROWS = 9000  # enough to load all the compiled code
 
@@ -33,15 +34,11 @@ def fit(X, y, **options):
     return result, time.perf_counter() - began
 
 
-def best_fit(X, y, **options):
-    """The quickest of a few, since one run's noise is as large as the margins that are sought."""
-    return min((fit(X, y, **options) for _ in range(RUNS)), key=lambda run: run[1])
-
-
 def search_seconds(X, y, backend):
     """48 fits on some of the rows."""
     grid = {"C": [0.1, 1, 10, 100], "gamma": [1, 2, 4, 8]}
     search = qpsvm.SearchCV(qpsvm.SVC(backend=backend), grid, cv=3, refit=False, n_jobs=2)
+    search.fit(X[:1500], y[:1500])  # to load the code
     began = time.perf_counter()
     search.fit(X[:SEARCH_ROWS], y[:SEARCH_ROWS])
     return time.perf_counter() - began
@@ -78,16 +75,26 @@ def trip_seconds(client, X, y, size):
     return seconds
 
 
-def report(name, result, seconds):
-    found, counters = result.certificate, result.counters
-    print(
-        f"{name}: {seconds:.1f} s, {result.status}, dual objective {found.dual_objective:.2f}, "
-        f"{counters['rounds']} rounds, {counters['kernel evaluations']:.3g} kernel values",
-        flush=True,
-    )
+def measured(X, y, **options):
+    """The counters and the figures of one fit."""
+    result, seconds = fit(X, y, **options)
+    assert result.status == "optimal"
+    counters = result.counters
+    return counters, {
+        "fit, s": seconds,
+        "dual objective": result.certificate.dual_objective,
+        "rounds": counters["rounds"],
+        "kernel values, 1e9": counters["kernel evaluations"] / 1e9,
+    }
 
 
-def on_cluster(X, y, workers, direct=True, as_dask_array=False):
+def on_this_machine(X, y, search):
+    fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+    _, figures = measured(X, y, backend="smo", n_jobs=2)
+    return figures | ({"search, s": search_seconds(X, y, "auto")} if search else {})
+
+
+def on_cluster(X, y, search, workers, direct=True, as_dask_array=False):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP routes stay on
     with (
@@ -96,43 +103,62 @@ def on_cluster(X, y, workers, direct=True, as_dask_array=False):
     ):
         fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], backend="dask")
         with peak_growth(client.run(os.getpid).values()) as growth:
-            rows = da.from_array(X, chunks=(10_000, -1)).persist() if as_dask_array else X
-            result, seconds = best_fit(rows, y, backend="dask")
-        counters = result.counters
-        trips, waited = counters["round trips"], counters["seconds waited"]
+            rows = scattered(client, X) if as_dask_array else X
+            counters, figures = measured(rows, y, backend="dask")
+        trips = counters["round trips"]
         size = counters["bytes sent"] // trips // workers
         trip, cpu = trip_seconds(client, X, y, size)
-        search_seconds(X[:1500], y[:1500], "dask")
-        search = search_seconds(X, y, "dask")
-    route = "direct" if direct else "through the scheduler"
-    report(f"{workers} workers, {route}{', Dask array' * as_dask_array}", result, seconds)
-    print(
-        f"    client {seconds - waited:.1f} s, waiting {waited:.1f} s; {trips} trips of "
-        f"{size / 1e3:.0f} kB a worker, {1e3 * trip:.1f} ms each if idle, "
-        f"with {1e3 * cpu / workers:.1f} ms of the client's CPU for each worker; "
-        f"workers grew by {growth.round()} MB; search {search:.1f} s",
-        flush=True,
-    )
-    return seconds
+        figures |= {
+            "on the client, s": figures["fit, s"] - counters["seconds waited"],
+            "trips": trips,
+            "a trip, kB a worker": size / 1e3,
+            "an idle trip, ms": 1e3 * trip,
+            "its client CPU, ms a worker": 1e3 * cpu / workers,
+            "a worker's growth, MB": growth.max(),
+        }
+        return figures | ({"search, s": search_seconds(X, y, "dask")} if search else {})
+
+
+def scattered(client, X):
+    parts = np.array_split(X, 10)
+    places = zip(client.scatter(parts), parts, strict=True)
+    return da.concatenate([da.from_delayed(sent, part.shape, X.dtype) for sent, part in places])
+
+
+SETUPS = {
+    "local": on_this_machine,
+    "1 worker": partial(on_cluster, workers=1),
+    "2 workers": partial(on_cluster, workers=2),
+    "via scheduler": partial(on_cluster, workers=2, direct=False),
+    "Dask array": partial(on_cluster, workers=2, as_dask_array=True),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description="Time one large fit on a local Dask cluster.")
     parser.add_argument("file", help="an .npz file with the arrays X and y")
     parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     with np.load(arguments.file) as data:
-        X, y = (data[name][: arguments.rows].copy() for name in ("X", "y"))
+        X, y = (data[name][: arguments.rows] for name in ("X", "y"))
 
-    fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
-    result, local = best_fit(X, y, backend="smo", n_jobs=2)
-    report("local, 2 threads", result, local)
-    search_seconds(X[:1500], y[:1500], "auto")
-    print(f"    search {search_seconds(X, y, 'auto'):.1f} s", flush=True)
-    one, two = (on_cluster(X, y, workers) for workers in (1, 2))
-    on_cluster(X, y, 2, direct=False)
-    on_cluster(X, y, 2, as_dask_array=True)
-    print(f"two workers: {one / two:.2f} × as fast as one, {two / local:.2f} × the local time")
+    # The order of the rows changes a fit's work by a twentieth, so each run has its own.
+    runs = []
+    for run in range(arguments.runs):
+        order = np.random.default_rng(run).permutation(len(y))
+        found = {name: setup(X[order], y[order], run == 0) for name, setup in SETUPS.items()}
+        runs.append(pd.DataFrame(found))
+        print(f"run {run + 1}: {ratios(runs[-1])}", flush=True)
+    means = pd.concat(runs).groupby(level=0, sort=False).mean()
+    print(means.round(2).to_string(na_rep=""), f"mean times: {ratios(means)}", sep="\n")
+
+
+def ratios(figures):
+    local, one, two = figures.loc["fit, s", ["local", "1 worker", "2 workers"]]
+    return (
+        f"two workers are {one / two:.2f} × as fast as one, in {two / local:.2f} × the local time"
+    )
 
 
 if __name__ == "__main__":
