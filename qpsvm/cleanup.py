@@ -38,7 +38,7 @@ def clean(problem: DualProblem, alpha: Floats, tol: float) -> Assessment:
     unit = abs(problem.model.unit(offsets, raw.quadratic)) or raw.unit or 1.0
     pull = (v - offsets[signed.group]) / unit * size  # positive: the objective wants c higher
 
-    best = assess(problem, problem.d * make_feasible(signed, coef) + 0.0)
+    best = assess(problem, feasible_alpha(problem, coef))
     seen = set()
     reaches = [(-factor * pull, factor * pull) for factor in _SNAP_FACTORS]
     if scatter := _SCATTER * float(np.abs(problem.d * alpha - coef).max()):
@@ -49,11 +49,16 @@ def clean(problem: DualProblem, alpha: Floats, tol: float) -> Assessment:
             continue
         seen.add(key)
         for candidate in (_solve_free(problem, snapped), snapped):
-            tried = assess(problem, problem.d * make_feasible(signed, candidate) + 0.0)
+            tried = assess(problem, feasible_alpha(problem, candidate))
             if tried.certificate.holds(tol):
                 return tried
             best = min(best, tried, key=lambda each: each.certificate.kkt_violation)
     return best
+
+
+def feasible_alpha(problem: DualProblem, coef: Floats) -> Floats:
+    """The α of `make_feasible`'s c."""
+    return problem.d * make_feasible(problem.signed, coef) + 0.0
 
 
 def make_feasible(signed: Signed, coef: Floats) -> Floats:

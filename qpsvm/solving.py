@@ -10,7 +10,7 @@ import numpy as np
 from qpsvm.arrays import Floats, as_number, as_vector
 from qpsvm.backends import Answer, Backend, Budget, Callback, as_backend, name_of
 from qpsvm.certificate import Assessment, assess
-from qpsvm.cleanup import clean, make_feasible
+from qpsvm.cleanup import clean, feasible_alpha
 from qpsvm.cluster.rows import RemoteRows
 from qpsvm.diagnosis import diagnose, likely_cause
 from qpsvm.errors import BackendError, InputError, NoMarginError, SolverError
@@ -52,7 +52,7 @@ def solve(
     if max_iter is not None and not (isinstance(max_iter, Integral) and max_iter >= 0):
         raise InputError(f"max_iter must be None or a whole number from 0 up, not {max_iter!r}.")
     if start is not None:
-        start = _feasible(problem, as_vector(start, "start", problem.n_variables))
+        start = feasible_alpha(problem, problem.d * as_vector(start, "start", problem.n_variables))
     with threads(n_jobs):
         if isinstance(backend, str) and backend == "auto":
             solver, reason = choose_backend(problem)
@@ -96,10 +96,6 @@ def solve(
     return result
 
 
-def _feasible(problem: DualProblem, alpha: Floats) -> Floats:
-    return problem.d * make_feasible(problem.signed, problem.d * alpha) + 0.0
-
-
 def _alpha_of(answer: Answer, problem: DualProblem, solver: Backend) -> Floats:
     """The backend's α; all NaN if it has none."""
     if not isinstance(answer, Answer):
@@ -119,7 +115,7 @@ def _judged(problem: DualProblem, answer: Answer, alpha: Floats, tol: float) -> 
         return answer.assessment
     if np.abs(alpha).max() < 1e100:  # not NaN, nor so large that its products overflow
         return clean(problem, alpha, tol)
-    return assess(problem, _feasible(problem, np.zeros(problem.n_variables)))
+    return assess(problem, feasible_alpha(problem, np.zeros(problem.n_variables)))
 
 
 def raise_if_failed(result: Result) -> None:

@@ -16,7 +16,7 @@ from qpsvm.arrays import Floats, Matrix, as_matrix, as_number
 from qpsvm.backends import Answer
 from qpsvm.backends.cvxpy import CVXPY
 from qpsvm.certificate import certify
-from qpsvm.cleanup import make_feasible
+from qpsvm.cleanup import feasible_alpha
 from qpsvm.errors import InputError, NoMarginError, SolverError
 from qpsvm.formulations import svc_problem
 from qpsvm.kernels import KernelLike
@@ -127,7 +127,7 @@ class PrimalProblem:
         if dual.model.hard_margin and (least := margins[rows].min()) > 0:
             w, b, margins = w / least, b / least, margins / least
         xi = np.maximum(0.0, 1 - margins)
-        feasible = dual.d * make_feasible(dual.signed, dual.d * alpha)
+        feasible = feasible_alpha(dual, dual.d * alpha)
         return PrimalResult(
             self,
             w,

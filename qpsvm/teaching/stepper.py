@@ -14,7 +14,7 @@ from qpsvm import display, memory
 from qpsvm.arrays import Floats, as_number, as_vector
 from qpsvm.backends.smo.step import Block, optimise, two_variable_step
 from qpsvm.certificate import Assessment, Certificate, assess
-from qpsvm.cleanup import make_feasible
+from qpsvm.cleanup import feasible_alpha
 from qpsvm.errors import InputError, SolverError
 from qpsvm.kernels import products
 from qpsvm.kernels.points import Points
@@ -123,7 +123,7 @@ class SMOStepper:
         # calculation by hand would give it.
         self._as_given = Points.of(problem.kernel, problem.X)
         alpha = as_vector(0.0 if start is None else start, "start", size)
-        self._start = problem.d * make_feasible(problem.signed, problem.d * alpha) + 0.0
+        self._start = feasible_alpha(problem, problem.d * alpha)
         self._now = assess(problem, self._start)
         self._seconds, self._indefinite_from = [0.0], math.inf
 

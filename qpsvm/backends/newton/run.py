@@ -7,7 +7,7 @@ import numpy as np
 from qpsvm.arrays import Floats
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.certificate import Assessment, assess
-from qpsvm.cleanup import make_feasible
+from qpsvm.cleanup import feasible_alpha
 from qpsvm.parallel import checkpoint
 from qpsvm.problem import DualProblem, Signed
 from qpsvm.status import Status
@@ -57,7 +57,7 @@ class Run:
     def offer(self, coef: Floats) -> None:
         """Judge a candidate and keep the best. The run is done once its gap is small too."""
         problem = self.problem
-        found = assess(problem, problem.d * make_feasible(problem.signed, coef) + 0.0)
+        found = assess(problem, feasible_alpha(problem, coef))
         proof = found.certificate
         allowed = _GAP_SHARE * self.tol * abs(proof.dual_objective)
         wide = allowed < proof.gap < math.inf and not found.vanished
