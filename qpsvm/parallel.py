@@ -155,6 +155,18 @@ def run_all(task: Callable[[Item], Output], items: Sequence[Item]) -> list[Outpu
     return outputs
 
 
+def slices(length: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, length)) for first in range(0, length, step)]
+
+
+def run_parts(task: Callable[[slice], object], parts: list[slice]) -> None:
+    """`run_all` for a task that needs no BLAS."""
+    if len(parts) == 1:  # the usual case on small problems, where every microsecond shows
+        task(parts[0])
+    else:
+        run_all(task, parts)
+
+
 def _checked(task: Callable[[Item], Output], item: Item) -> Output:
     checkpoint()
     return task(item)

@@ -9,7 +9,7 @@ from qpsvm import display, memory
 from qpsvm.arrays import Floats, Indices, Matrix, as_vector, dense
 from qpsvm.cluster.rows import RemotePoints, RemoteRows, as_rows
 from qpsvm.errors import InputError
-from qpsvm.kernels import Kernel, KernelLike, Precomputed, as_kernel, products
+from qpsvm.kernels import Kernel, KernelLike, Precomputed, as_kernel, products, symmetric
 from qpsvm.kernels.points import Points
 from qpsvm.models import Model
 
@@ -172,7 +172,7 @@ class DualProblem:
         rows = self.points.everything if rows is None else rows
         if isinstance(self.X, RemoteRows):
             return self.X.product(self.points, rows, support, weights[support], dtype)
-        return products.product(self.points, rows, self.points, support, weights[support], dtype)
+        return symmetric.product(self.points, rows, support, weights[support], dtype)
 
     def restricted(self, variables: Indices, coef: Floats, values: Floats) -> "DualProblem":
         """The problem in `variables` alone, with the rest held. `values` is `expand(coef)`.

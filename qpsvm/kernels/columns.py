@@ -7,13 +7,16 @@ import numpy as np
 from qpsvm import memory
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import jit
-from qpsvm.kernels import products
+from qpsvm.kernels import products, symmetric
 from qpsvm.kernels.definitions import Linear, Precomputed
 from qpsvm.kernels.points import Points
-from qpsvm.parallel import run_all
+from qpsvm.parallel import run_all, run_parts
 
 _WORTH_KEEPING = 4.0  # cycles; a value's first write to fresh memory costs about as much
 _WORTH_PICKING = 40.0  # cycles; a scattered read from main memory costs about as much
+_STREAMED = 1.0  # cycles for each value of a column, if so many are picked that all of it is read
+_WRITE = 6.0  # cycles to store a value in fresh memory and read it back
+_PIECEMEAL = 4.0  # a column costs this many times its values, with the blocks and the false starts
 _FEWEST_REPLACED = 64  # a pass over all rows costs as much as this many columns, by itself
 _STRIP = 4096  # targets per task: their sums stay in the first-level cache
 _SHARED_VALUES = 5e5  # fewer are read before a second thread has woken
@@ -62,13 +65,30 @@ class Columns:
             self.store = np.empty((int(size // each), width), dtype)
         self.owners = np.full(len(self.store), -1)
         self.filled = 0
+        self.whole = False  # whether the store is K itself, in order
+
+    def expect(self, columns: float) -> int:
+        """Compute all of K now, if it fits and costs less than so many `columns` would.
+
+        Returns the number of kernel values that this took.
+        """
+        points, n = self.points, self.points.count
+        cheaper = n * (self.cycles / 2 + _WRITE) < columns * (_PIECEMEAL * self.cycles + 2 * _WRITE)
+        if self.whole or len(self.store) < n or not (cheaper and symmetric.pays(points)):
+            return 0
+        symmetric.fill(self.store, points)
+        self.slot_of[:] = self.owners[:] = self.everything
+        self.filled, self.whole = n, True
+        return n * n // 2
 
     def fill_block(self, out: Any, rows: Indices) -> None:
         """Write K[rows, rows] to `out`, as `products.fill_block` does."""
         missing = np.arange(len(rows))
-        if len(self.store) and self.cycles > _WORTH_PICKING:
-            _pick(self.store, self.slot_of[rows], rows, out)
-            missing = np.flatnonzero(self.slot_of[rows] < 0)
+        picking = min(_WORTH_PICKING, _STREAMED * self.points.count / max(1, len(rows)))
+        if len(self.store) and self.cycles > picking:
+            slots, parts = self.slot_of[rows], products.parts(len(rows), picking * len(rows), 1)
+            run_parts(lambda part: _pick(self.store, slots[part], rows, out[part]), parts)
+            missing = np.flatnonzero(slots < 0)
         products.fill_block(out, self.points, rows[missing], self.points, rows, missing)
         self.evaluations += len(missing) * len(rows)
 

@@ -23,7 +23,7 @@ from qpsvm.kernels.definitions import (
     centre_of,
     translate,
 )
-from qpsvm.parallel import run_all
+from qpsvm.parallel import run_parts, slices
 
 LOG2_E = math.log2(math.e)
 _SINGLE_REACH = 2e3  # up to this γ‖x‖², float32 gets an RBF value to about 1e-4 of itself
@@ -121,11 +121,7 @@ class Points:
         return (X, centre), counts.cumsum()
 
     def _in_strips(self, task: Callable[[slice], None]) -> None:
-        step = _STRIP_VALUES // self.width + 1
-        if self.count <= step:
-            task(slice(None))
-        else:
-            run_all(task, [slice(first, first + step) for first in range(0, self.count, step)])
+        run_parts(task, slices(self.count, _STRIP_VALUES // self.width + 1))
 
     @cached_property
     def nonzeros(self) -> float:

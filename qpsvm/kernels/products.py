@@ -12,7 +12,7 @@ from qpsvm.arrays import Floats, Indices, dense
 from qpsvm.kernels import panels, postings, tiles
 from qpsvm.kernels.definitions import Linear
 from qpsvm.kernels.points import Points
-from qpsvm.parallel import checkpoint, run_all, thread_count
+from qpsvm.parallel import checkpoint, run_all, run_parts, slices, thread_count
 
 PADDING = panels.PANEL_BYTES // 4  # a block's rows are padded to a multiple of this many values
 _SHARED_CYCLES = 6e5  # a smaller job ends before a second thread has woken
@@ -38,9 +38,9 @@ def cycles(points: Points, dtype: Any) -> float:
     return single if dtype is np.float32 else 2.3 * single
 
 
-def block(A: Points, rows: Indices, B: Points, columns: Indices) -> Floats:
-    """K(A[rows], B[columns]), in float64."""
-    out = np.empty((len(rows), padded(len(columns))))
+def block(A: Points, rows: Indices, B: Points, columns: Indices, dtype: Any = np.float64) -> Any:
+    """K(A[rows], B[columns])."""
+    out = np.empty((len(rows), padded(len(columns))), dtype)
     fill_block(out, A, rows, B, columns)
     return out[:, : len(columns)]
 
@@ -48,16 +48,20 @@ def block(A: Points, rows: Indices, B: Points, columns: Indices) -> Floats:
 def fill_block(
     out: Any, A: Points, rows: Indices, B: Points, columns: Indices, slots: Indices | None = None
 ) -> None:
-    """Write K(A[rows], B[columns]) to the contiguous `out`, and anything finite to its padding.
+    """Write K(A[rows], B[columns]) to the contiguous `out`, and zeros to its padding.
 
     `slots` says which row of `out` each of `rows` goes to, if not in order.
     """
-    dtype, slots = out.dtype.type, np.arange(len(rows)) if slots is None else slots
-    if not len(rows):
-        return
-    out[slots, len(columns) :] = 0
+    slots = np.arange(len(rows)) if slots is None else slots
+    if len(rows):
+        _fill(out, A, rows, B, columns, slots)
+        out[slots, len(columns) :] = 0  # last, so that all threads share the first touch of memory
+
+
+def _fill(out: Any, A: Points, rows: Indices, B: Points, columns: Indices, slots: Indices) -> None:
+    dtype = out.dtype.type
     if _by_postings(A, B, len(columns)):
-        strips = _even(len(columns), _STRIP)
+        strips = even(len(columns), _STRIP)
         indexes = run_all(lambda strip: _index(B, columns, strip, dtype), strips)
 
         def fill_rows(part: slice) -> None:
@@ -67,16 +71,16 @@ def fill_block(
                 postings.fill(index, *sources, out, slots[part], strip.start)
 
         each = len(columns) * cycles(A, dtype)
-        _run_parts(fill_rows, _parts(len(rows), each, whole=8))
+        run_parts(fill_rows, parts(len(rows), each, whole=8))
         return
     if _by_panels(A, B):
         sweep = _sweeper(A, rows, B, (slots, slots, np.empty(0, dtype)), dtype)
-        parts = _parts(len(columns), len(rows) * cycles(A, dtype))
-        _run_parts(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), parts)
+        shares = parts(len(columns), len(rows) * cycles(A, dtype))
+        run_parts(lambda part: sweep(columns[part], _NO_SUMS, out, part.start), shares)
         return
 
     downs = [
-        (slots[part], tiles.side(A, rows[part], B, dtype)) for part in _even(len(rows), _TILE_LONG)
+        (slots[part], tiles.side(A, rows[part], B, dtype)) for part in even(len(rows), _TILE_LONG)
     ]
 
     def fill(across: slice) -> None:
@@ -85,7 +89,7 @@ def fill_block(
             checkpoint()
             out[places, across] = tiles.tile(sources, targets)
 
-    _run_tiles(fill, _even(len(columns), _TILE_SHORT, 2), A)
+    _run_tiles(fill, even(len(columns), _TILE_SHORT, 2), A)
 
 
 def product(
@@ -104,7 +108,7 @@ def product(
     elif _by_postings(B, A, len(rows)):
         batches = [
             (_gather(B, columns[part], dtype), weights[part].astype(dtype).T)
-            for part in _slices(len(columns), _POSTINGS_ROWS)
+            for part in slices(len(columns), _POSTINGS_ROWS)
         ]
 
         def add_strip(strip: slice) -> None:
@@ -115,15 +119,15 @@ def product(
                 postings.fill(index, *sources, K, np.arange(piece.shape[-1]), 0)
                 sums[strip] += np.atleast_2d(piece @ K[: piece.shape[-1]]).T[:length]
 
-        run_all(add_strip, _even(len(rows), _STRIP, 2))
+        run_all(add_strip, even(len(rows), _STRIP, 2))
     elif _by_panels(A, B):
         sweep = _sweeper(B, columns, A, _csr_parts(weights, dtype), dtype)
-        parts = _parts(len(rows), len(columns) * cycles(B, dtype))
-        _run_parts(lambda part: sweep(rows[part], sums[part], _NO_BLOCK[dtype], 0), parts)
+        shares = parts(len(rows), len(columns) * cycles(B, dtype))
+        run_parts(lambda part: sweep(rows[part], sums[part], _NO_BLOCK[dtype], 0), shares)
     else:
         pieces = [
             (tiles.side(B, columns[part], A, dtype), weights[part].astype(dtype).T)
-            for part in _even(len(columns), _TILE_LONG)
+            for part in even(len(columns), _TILE_LONG)
         ]
 
         def add(part: slice) -> None:
@@ -132,7 +136,7 @@ def product(
                 checkpoint()
                 sums[part] += np.atleast_2d(piece @ tiles.tile(targets, sources).T).T
 
-        _run_tiles(add, _even(len(rows), _TILE_SHORT, 2), A)
+        _run_tiles(add, even(len(rows), _TILE_SHORT, 2), A)
     return sums[:, 0] if weights.ndim == 1 else sums
 
 
@@ -170,10 +174,10 @@ def _index(points: Points, targets: Indices, strip: slice, dtype: Any) -> Any:
     return index
 
 
-def _even(length: int, most: int, multiple: int = 1) -> list[slice]:
+def even(length: int, most: int, multiple: int = 1) -> list[slice]:
     """A `multiple` of about equal parts in whole panels, whatever the number of threads."""
     count = multiple * math.ceil(length / multiple / most)
-    return _slices(length, padded(max(1, math.ceil(length / max(1, count)))))
+    return slices(length, padded(max(1, math.ceil(length / max(1, count)))))
 
 
 def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:
@@ -183,25 +187,14 @@ def _csr_parts(weights: Any, dtype: Any) -> tuple[Any, Any, Any]:
     return np.arange(len(weights) + 1), np.zeros(len(weights), np.int64), weights.astype(dtype)
 
 
-def _slices(length: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
-
-
-def _parts(length: int, cycles_each: float, whole: int = PADDING) -> list[slice]:
+def parts(length: int, cycles_each: float, whole: int = PADDING) -> list[slice]:
     """Split rows into tasks of `whole` panels: a few per thread, so that they end together."""
     total = length * cycles_each
     if total < _SHARED_CYCLES:
         return [slice(0, length)]
     threads = thread_count()
     shares = threads * min(4, math.ceil(total / _SHARED_CYCLES / 8)) if threads > 1 else 1
-    return _slices(length, whole * math.ceil(length / max(shares, total / _TASK_CYCLES) / whole))
-
-
-def _run_parts(task: Any, parts: list[slice]) -> None:
-    if len(parts) == 1:  # the usual case on small problems, where every microsecond shows
-        task(parts[0])
-    else:
-        run_all(task, parts)
+    return slices(length, whole * math.ceil(length / max(shares, total / _TASK_CYCLES) / whole))
 
 
 def _run_tiles(task: Any, places: list[Any], points: Points) -> None:

@@ -141,7 +141,7 @@ def largest(typing: Any, vector: Any) -> Any:
 
 
 # A positive float's low bits can carry its position, which turns an argmax into a plain maximum.
-TAG_LIMIT = 4096
+TAG_LIMIT = 8192
 
 
 @intrinsic

@@ -96,6 +96,41 @@ def test_costly_kernels_with_any_cache(kind, megabytes):
 
 
 @pytest.mark.parametrize(
+    ("build", "peer"),
+    [
+        (lambda X, y, k, s: qpsvm.svc_problem(X, y, k, 1, sample_weight=s), svm.SVC()),
+        (lambda X, y, k, s: qpsvm.svc_problem(X, y, k, 1e3, sample_weight=s), svm.SVC(C=1e3)),
+        (lambda X, y, k, s: qpsvm.svr_problem(X, y, k, 1, 0.1, sample_weight=s), svm.SVR()),
+        (lambda X, y, k, s: qpsvm.one_class_problem(X, k, 0.5, sample_weight=s), svm.OneClassSVM()),
+    ],
+    ids=["svc", "large C", "svr", "one-class"],
+)
+@pytest.mark.parametrize("zeros", [False, True], ids=["all rows", "a fold"])
+def test_many_support_vectors_of_long_rows_need_half_of_K_once(build, peer, zeros):
+    X, y = table(2200, 150)
+    kept = np.arange(2200) % 5 >= zeros
+    problem = build(X, y, qpsvm.RBF(1e-3), 1.0 * kept)
+    assert solved(problem, tol=0.01).counters["kernel evaluations"] < 0.7 * 2200**2
+    result = solved(problem, tol=1e-6)
+    peer.set_params(gamma=1e-3, tol=1e-6).fit(X[kept], y[kept])
+    expected = getattr(peer, "decision_function", peer.predict)(X)
+    assert result.decision_function(X) == pytest.approx(expected, abs=2e-3)
+
+
+def test_few_support_vectors_of_long_rows_need_far_less_of_K():
+    X, y = table(4000, 150)
+    result = solved(qpsvm.svc_problem(X + y[:, None], y, qpsvm.RBF(1e-3), 10))
+    assert result.counters["kernel evaluations"] < 0.2 * 4000**2
+
+
+def test_a_path_computes_a_whole_K_once():
+    problem = qpsvm.svc_problem(*table(2200, 150), qpsvm.RBF(3e-3))
+    path = qpsvm.solve_path(problem, [0.1, 1, 10])
+    assert [each.counters["kernel evaluations"] for each in path[1:]] == [0, 0]
+    assert all(qpsvm.certify(each.problem, each.alpha).holds(1e-3) for each in path)
+
+
+@pytest.mark.parametrize(
     "build",
     [
         lambda X, y, k: qpsvm.svr_problem(X, y, k, 10, 0.1),

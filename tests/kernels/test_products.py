@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import qpsvm
 from qpsvm.arrays import as_matrix, dense
-from qpsvm.kernels import as_kernel, products
+from qpsvm.kernels import as_kernel, products, symmetric
 from qpsvm.kernels.columns import Columns
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import threads
@@ -55,10 +55,31 @@ def test_blocks_and_products(kind, name):
         out = np.full((130, products.padded(201)), np.nan, dtype)
         products.fill_block(out, points, down, points, across)
         assert np.abs(out[:, :201] - part).max() <= error
-        assert np.isfinite(out).all()
+        assert not out[:, 201:].any()
         for weights in (rng.normal(size=201), sp.random(201, 9, 0.3, "csr", random_state=0)):
             sums = products.product(points, down, points, across, weights, dtype)
             assert np.abs(sums - part @ weights).max() <= 15 * error
+
+
+@pytest.mark.parametrize("columns", [60, 300], ids=["panels", "BLAS"])
+@pytest.mark.parametrize("name", ["rbf", "cubic", "sigmoid"])
+def test_half_of_K_gives_all_of_it(monkeypatch, columns, name):
+    monkeypatch.setattr(symmetric, "_TILE", 64)  # more tiles than tasks
+    (kernel, truth), X = KERNELS[name], rows("wide", 601)[:, :columns].copy()
+    points, K, rng = Points.of(kernel, X), truth(X, X), np.random.default_rng(2)
+    assert symmetric.pays(points)
+    for dtype, error in [(np.float64, 1e-13 * K.max()), (np.float32, 30 * points.single_error)]:
+        out = np.full((601, products.padded(601)), np.nan, dtype)
+        symmetric.fill(out, points)
+        assert np.abs(out[:, :601] - K).max() <= error
+        assert not out[:, 601:].any()
+
+    support, weights = rng.permutation(601)[:590], rng.normal(size=590)
+    for down in np.tile(rng.permutation(601), 2), support, support[1:]:
+        sums = symmetric.product(points, down, support, weights, np.float64)
+        assert sums == pytest.approx(K[np.ix_(down, support)] @ weights, abs=1e-12)
+        with threads(1):
+            assert (symmetric.product(points, down, support, weights, np.float64) == sums).all()
 
 
 def test_the_exponential_is_right_over_its_whole_range():

@@ -12,7 +12,7 @@ from qpsvm.arrays import Floats, Matrix, dense
 from qpsvm.backends.linear_system.system import System
 from qpsvm.backends.linear_system.triangle import Cholesky, Triangle
 from qpsvm.kernels import products
-from qpsvm.parallel import run_all, thread_count
+from qpsvm.parallel import run_all, slices, thread_count
 
 _TASK_FLOPS = 5e9  # a task ends within some 0.2 s, so that Ctrl-C is answered
 _TASK_ROWS = 2048  # and holds few enough rows to share them evenly
@@ -25,7 +25,7 @@ class LowRank:
     def __init__(self, B: Matrix, S: Floats, D: Floats, pause: Callable[[], None]) -> None:
         size, rank = B.shape
         height = max(1, min(_TASK_ROWS, int(_TASK_FLOPS / rank**2)))
-        self.spans = [slice(first, first + height) for first in range(0, size, height)]
+        self.spans = slices(size, height)
         self.B, self.D = B, D
         small, at_once = S, thread_count()
         for first in range(0, len(self.spans), at_once):

@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve, get_blas_funcs
 
 from qpsvm.arrays import Floats
 from qpsvm.kernels import products
-from qpsvm.parallel import checkpoint, run_all
+from qpsvm.parallel import checkpoint, run_all, slices
 
 # Rows in a strip. Tall strips run BLAS at its full rate; short ones share a small matrix evenly.
 _SHORT, _TALL, _SMALL = 128, 384, 4000
@@ -30,7 +30,7 @@ class Triangle:
     def __init__(self, size: int, dtype: Any) -> None:
         """The values are left unset. `padded` is the strips as `products.fill_block` takes them."""
         self.size, self.dtype, height = size, dtype, strip_height(size)
-        self.spans = [slice(first, min(first + height, size)) for first in range(0, size, height)]
+        self.spans = slices(size, height)
         shapes = [(span.stop - span.start, products.padded(span.stop)) for span in self.spans]
         ends = np.cumsum([rows * columns for rows, columns in shapes])
         parts = np.split(np.empty(ends[-1], dtype), ends[:-1])  # one piece gets huge pages

@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import jit
 from qpsvm.kernels.points import Points
-from qpsvm.parallel import run_all, thread_count
+from qpsvm.parallel import run_all, slices, thread_count
 
 _SHARED = 1e6  # a job of fewer multiplications ends before a second thread has woken
 _TASK = 4e6  # multiplications in a task: a few milliseconds
@@ -109,7 +109,7 @@ def _split(task: Callable[[slice], Any], count: int, each: float, result: int = 
         yield task(slice(None))
         return
     step = math.ceil(count / (2 * math.ceil(work / max(_TASK, least) / 2)))
-    parts = [slice(first, first + step) for first in range(0, count, step)]
+    parts = slices(count, step)
     wave = max(thread_count(), _HELD // (result + 1))
     for first in range(0, len(parts), wave):
         yield from run_all(task, parts[first : first + wave])

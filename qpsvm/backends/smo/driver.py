@@ -29,6 +29,7 @@ _BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of 
 _NEAR_PROGRESS = 0.1  # or this share, if it is a neighbourhood, whose work lasts
 _ALONE_PROGRESS = 1e-5  # or this share, if it is the whole: float32 holds no more in one go
 _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
+_WHOLE_STEPS = 6  # for each row, on all of a cached K; a longer solve gains from smaller blocks
 _STEP_CYCLES = 1.5  # what a step costs for each variable of its block
 _SHRINK_EVERY = 5  # rounds
 _RESTORE_AFTER = 10  # rows set aside come back each time the violation has fallen this many times
@@ -164,6 +165,8 @@ class Run:
         if self.one_block:
             return max(1, len(gradient.movable))
         rows = gradient.n_rows
+        if self.steps < _WHOLE_STEPS * rows and gradient.is_one_block:
+            return rows
         if gradient.cached:  # a round then costs little more than its block
             wanted = max(min(1.4 * self.free, _CACHED_BLOCK), 7 * rows**0.5)
         else:
@@ -177,16 +180,12 @@ class Run:
         if by_newton:
             coef, steps = self.tail.solve(block, self.tol / 2, unit), 1
         else:
-            share = _CHEAP_PROGRESS if self.cheap else self.block_progress
-            share = _NEAR_PROGRESS if len(gradient.near) else share
-            share = _ALONE_PROGRESS if size == len(gradient.movable) else share
-            goal = max(_AIM * self.tol * unit / 2, share * violation)
-            limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
-            if self.budget.max_iter is not None:
-                limit = min(limit, self.budget.max_iter - self.steps)
-            K, groups = gradient.kernel_block(block), len(self.problem.b_eq)
-            steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
-            coef, self.indefinite = block.coef, self.indefinite or indefinite
+            coef, steps = block.coef, self._optimise(block, violation, unit)
+        if self.from_zero and not self.rounds and size < len(gradient.movable):
+            # The first block is a sample. On images, texts and tables, support vectors grew with
+            # the rows by about the power √share.
+            share = np.count_nonzero(coef) / size
+            gradient.expect(share * size * (len(gradient.movable) / size) ** math.sqrt(share))
         self.shrink_in -= 1
         if self.shrink_in <= 0 and not self.cheap and gradient.n_active > 2 * size:
             gradient.shrink(block)
@@ -202,6 +201,23 @@ class Run:
         self.tail.spent += each * (gradient.evaluations - self.counted) * self._is_slow()
         self.counted = gradient.evaluations
         return moved or by_newton
+
+    def _optimise(self, block: Block, violation: float, unit: float) -> int:
+        """Take as many steps in the block as it is worth, and return their number."""
+        gradient, size = self.gradient, len(block.variables)
+        share = _CHEAP_PROGRESS if self.cheap else self.block_progress
+        share = _NEAR_PROGRESS if len(gradient.near) else share
+        share = _ALONE_PROGRESS if size >= len(gradient.movable) else share
+        goal = max(_AIM * self.tol * unit / 2, share * violation)
+        limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
+        if size > LARGEST_BLOCK and gradient.is_one_block:
+            limit = _WHOLE_STEPS * size
+        if self.budget.max_iter is not None:
+            limit = min(limit, self.budget.max_iter - self.steps)
+        K, groups = gradient.kernel_block(block), len(self.problem.b_eq)
+        steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
+        self.indefinite |= indefinite
+        return steps
 
     def _is_slow(self) -> bool:
         """A well-conditioned problem takes a few steps per variable, and Newton would not help."""

@@ -13,6 +13,7 @@ from qpsvm.certificate import Assessment, judge, thresholds
 from qpsvm.kernels import panels, products
 from qpsvm.kernels.columns import Columns
 from qpsvm.kernels.points import Memo, Points
+from qpsvm.kernels.simd import TAG_LIMIT
 from qpsvm.problem import DualProblem
 
 LARGEST_BLOCK = 2048  # 16 MB of float32, which the last-level cache still holds
@@ -64,6 +65,7 @@ class Gradient:
                 self.values, self.travel = ratio * self.memo.values, ratio**2 * self.memo.travel
                 weights = rest
         moved = weights.nonzero()[0]
+        self.expect(len(moved))
         self._add(self.rows, moved, weights[moved], self._free_samples)
         self.travel += float(weights @ weights)
 
@@ -92,6 +94,18 @@ class Gradient:
     def cached(self) -> bool:
         """Whether columns of K are kept."""
         return len(self.columns.store) > 0
+
+    @property
+    def is_one_block(self) -> bool:
+        """Whether the cache, as it lies, is the block of all variables."""
+        signed, rows = self.signed, self.all_rows
+        held = self.cached and self.columns.whole and len(rows) <= TAG_LIMIT and not self.aside
+        return held and _same(signed.sample, rows) and not signed.diagonal.any()
+
+    def expect(self, support: float) -> None:
+        """Prepare the cache for about so many support vectors."""
+        if self.cached:
+            self.evaluations += self.columns.expect(support)
 
     def all_values(self) -> Floats:
         return self.values
@@ -122,7 +136,8 @@ class Gradient:
         self, seeds: tuple[Points, Indices], last: Indices, size: int
     ) -> tuple[Block, Floats, int]:
         """`select`, with the seeds as rows of any points."""
-        state = self.coef, self.values, self.active
+        whole = size == len(self.coef) and self.is_one_block  # with those that cannot move
+        state = self.coef, self.values, self.all_rows if whole else self.active
         self.near = in_order = NOBODY
         if len(seeds[1]):
             self.near = neighbours(self.problem, *state, seeds, size, self.dtype)
@@ -132,6 +147,8 @@ class Gradient:
     def kernel_block(self, block: Block) -> Any:
         """The block's own kernel values, in memory that the next call uses again."""
         size, width = len(block.variables), products.padded(len(block.variables))
+        if size == len(self.coef) and self.is_one_block:
+            return self.columns.store
         last = self.memo.block
         if last is not None and _same(last[0], block.variables):
             self.memo.block = block.variables, last[1]
