@@ -76,6 +76,15 @@ def documents(n, words=20_000, length=50):
     return X, 1 * (score > np.median(score)), None
 
 
+def embeddings(n, width=384, topics=100):
+    """Dense rows of unit length, as a neural encoder gives: a few strong directions, and noise."""
+    rng = np.random.default_rng(1)
+    y, centres = rng.integers(2, size=n), 0.4 * rng.normal(size=(2, 6, topics))
+    mixed = centres[y, rng.integers(6, size=n)] + rng.normal(size=(n, topics))
+    X = mixed / np.sqrt(1 + np.arange(topics)) @ rng.normal(size=(topics, width))
+    return normalize(X + 0.5 * rng.normal(size=X.shape)), y, None
+
+
 def _rbf(**params):
     return {"kernel": "rbf", "gamma": 0.05, **params}
 
@@ -86,6 +95,8 @@ GENERATED = [
     Case("table", "SVC", _rbf(C=10), (table, 20_000)),
     Case("large-C", "SVC", _rbf(C=1e6, gamma=0.002), (table, 3000)),
     Case("dense-wide", "SVC", _rbf(C=1, gamma=0.002), (table, 6000, 500)),
+    Case("embeddings", "SVC", _rbf(C=1, gamma=1), (embeddings, 4000)),
+    Case("embeddings-large", "SVC", _rbf(C=1, gamma=1), (embeddings, 15_000)),
     Case("text", "SVC", _rbf(C=10, gamma=1), (documents, 6000)),
     Case("ten-classes", "SVC", _rbf(C=10), (table, 10_000, 20, 10)),
     Case("nu-svc", "NuSVC", _rbf(nu=0.3), (table, 10_000)),

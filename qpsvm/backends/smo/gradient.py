@@ -65,7 +65,7 @@ class Gradient:
                 self.values, self.travel = ratio * self.memo.values, ratio**2 * self.memo.travel
                 weights = rest
         moved = weights.nonzero()[0]
-        self.expect(len(moved))
+        self.expect(len(moved) / 2)  # many of them stay as they are, and are needed once
         self._add(self.rows, moved, weights[moved], self._free_samples)
         self.travel += float(weights @ weights)
 
