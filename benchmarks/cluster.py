@@ -129,6 +129,8 @@ SETUPS = {
     "local": on_this_machine,
     "1 worker": partial(on_cluster, workers=1),
     "2 workers": partial(on_cluster, workers=2),
+}
+VARIANTS = {  # these, like the search, are timed in the first run only
     "via scheduler": partial(on_cluster, workers=2, direct=False),
     "Dask array": partial(on_cluster, workers=2, as_dask_array=True),
 }
@@ -147,7 +149,8 @@ def main():
     runs = []
     for run in range(arguments.runs):
         order = np.random.default_rng(run).permutation(len(y))
-        found = {name: setup(X[order], y[order], run == 0) for name, setup in SETUPS.items()}
+        setups = SETUPS if run else SETUPS | VARIANTS
+        found = {name: setup(X[order], y[order], run == 0) for name, setup in setups.items()}
         runs.append(pd.DataFrame(found))
         print(f"run {run + 1}: {ratios(runs[-1])}", flush=True)
     means = pd.concat(runs).groupby(level=0, sort=False).mean()

@@ -3,18 +3,21 @@
 import copy
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends import Backend
+from qpsvm.backends.smo import SMO
+from qpsvm.cluster.tasks import slots, spread, spreads
 from qpsvm.errors import InputError
 from qpsvm.kernels.points import Memo, Points
 from qpsvm.problem import DualProblem
 from qpsvm.progress import counting
 from qpsvm.result import Result
+from qpsvm.routes import choose_backend
 from qpsvm.solving import solve
 
 _HELD_BY_BOUNDS = 0.3  # with more than this share of Σα on its upper bounds, α grows with C
@@ -33,15 +36,54 @@ def solve_path(
     points = with_memo(problem.points)
     problems = [at_C(problem, C, points) for C in Cs]
     order = np.argsort([each.model.parameters["C"] for each in problems], kind="stable")
-    results: list[Any] = [None] * len(problems)
-    start, last = options.pop("start", None), None
+    rising = [problems[i] for i in order]
+    # A callback must be called here, and with more workers than Cs, sharding uses them all.
+    whole = spreads(backend, problem.X) and not options.get("progress")
     with counting("C", len(problems), show=verbose) as advance:
-        for i in order:
-            start = start if last is None else grown(last, problems[i])
-            last = results[i] = solve(problems[i], backend, tol, start=start, **options)
-            advance()
+        if whole and len(rising) >= (hands := slots()):
+            found = _dealt(problem, rising, hands, (backend, tol, options), advance)
+        else:
+            found = _climb(rising, backend, tol, advance, **options)
     points.memo = None  # the results hold the points, and should not hold the cache
+    return [found[place] for place in np.argsort(order)]
+
+
+def _climb(
+    problems: list[DualProblem],
+    backend: Backend | str,
+    tol: float,
+    advance: Callable[[], None],
+    start: Any = None,
+    **options: Any,
+) -> list[Result]:
+    results: list[Result] = []
+    for problem in problems:
+        start = grown(results[-1], problem) if results else start
+        results.append(solve(problem, backend, tol, start=start, **options))
+        advance()
     return results
+
+
+def _dealt(
+    base: DualProblem, problems: list[DualProblem], hands: int, how: Any, advance: Any
+) -> list[Result]:
+    """A path for each of the cluster's threads. Cs are dealt in turn, as large ones cost most."""
+    Cs = [each.model.parameters["C"] for each in problems]
+    shares = [Cs[hand::hands] for hand in range(hands)]
+    found = spread(_on_worker, (base, *how), shares, lambda share: advance(len(share)))
+    return [Result(each, **found[i % hands][i // hands]) for i, each in enumerate(problems)]
+
+
+def _on_worker(job: Any, Cs: list[float]) -> list[dict[str, Any]]:
+    """The results without their problems, so that X does not travel back."""
+    from qpsvm.backends.dask.cancellable import Cancellable
+
+    problem, backend, tol, options = job
+    solver = choose_backend(problem)[0]
+    backend = backend if type(solver) is SMO else Cancellable(solver)
+    names = [field.name for field in dataclasses.fields(Result) if field.name != "problem"]
+    results = solve_path(problem, Cs, backend, tol, **options)
+    return [{name: getattr(result, name) for name in names} for result in results]
 
 
 def with_memo(points: Points) -> Points:

@@ -48,3 +48,16 @@ def rings():
         return X, np.searchsorted(np.quantile(radius, np.arange(1, k) / k), radius)
 
     return rings
+
+
+@pytest.fixture
+def scattered(client, monkeypatch):
+    """What the client has sent to the workers."""
+    sent, scatter = [], client.scatter
+
+    def noted(data, *arguments, **options):
+        sent.extend(data)
+        return scatter(data, *arguments, **options)
+
+    monkeypatch.setattr(client, "scatter", noted)
+    return sent

@@ -10,19 +10,6 @@ import qpsvm
 from qpsvm.cli import main
 
 
-@pytest.fixture
-def scattered(client, monkeypatch):
-    """What the client has sent to the workers."""
-    sent, scatter = [], client.scatter
-
-    def noted(data, *arguments, **options):
-        sent.extend(data)
-        return scatter(data, *arguments, **options)
-
-    monkeypatch.setattr(client, "scatter", noted)
-    return sent
-
-
 @pytest.mark.parametrize(
     ("model", "classes"), [(qpsvm.SVC(), 2), (qpsvm.NuSVC(), 3), (qpsvm.SVR(), 5)], ids=str
 )

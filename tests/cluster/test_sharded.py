@@ -181,17 +181,41 @@ def test_a_problem_on_a_dask_array_is_certified_and_evaluated_afterwards(client,
     assert "optimal" in repr(result)
 
 
-def test_a_path_sends_the_data_once(client, left_over, rings, monkeypatch):
-    problem, Cs, placed, place = (
-        qpsvm.svc_problem(*rings(900), KERNEL),
-        [10, 0.1, 1],
-        [],
-        Team._place,
-    )
+def test_a_path_on_a_dask_array_sends_the_data_once(client, left_over, rings, monkeypatch):
+    (X, y), Cs, placed, place = rings(900), [10, 0.1, 1], [], Team._place
     monkeypatch.setattr(Team, "_place", lambda *arguments: placed.append(place(*arguments)))
-    for C, result in zip(Cs, qpsvm.solve_path(problem, Cs, "dask"), strict=True):
-        assert_is_the_optimum(result, qpsvm.svc_problem(*rings(900), KERNEL, C))
+    path = qpsvm.solve_path(qpsvm.svc_problem(uneven(X), y, KERNEL), Cs, "dask")
+    for C, result in zip(Cs, path, strict=True):
+        assert_is_the_optimum(result, qpsvm.svc_problem(X, y, KERNEL, C))
     assert len(placed) == 1
+    assert not left_over()
+
+
+@pytest.mark.parametrize("kernel", [KERNEL, "linear"], ids=str)
+def test_a_path_in_memory_is_spread_whole(client, scattered, left_over, rings, kernel):
+    X, y = rings(900)
+    y, Cs = y ^ (X[:, 0] > 1), [10, 0.1, 1, 3, 0.3]
+    path = qpsvm.solve_path(qpsvm.svc_problem(X, y, kernel), Cs, "dask", 1e-4, verbose=True)
+    assert len(scattered) == 1
+    for C, result in zip(Cs, path, strict=True):
+        assert (result.backend, result.problem.model.parameters["C"]) == ("dask", C)
+        assert "workers" not in result.counters
+        assert_is_the_optimum(result, qpsvm.svc_problem(X, y, kernel, C), 1e-4)
+    assert not left_over()
+
+
+def test_a_short_or_watched_path_is_sharded(client, left_over, rings):
+    problem, seen = qpsvm.svc_problem(*rings(900), KERNEL), []
+    short = qpsvm.solve_path(problem, [2], "dask")
+    watched = qpsvm.solve_path(problem, [1, 2], "dask", progress=seen.append)
+    assert seen
+    assert [result.counters["workers"] for result in short + watched] == [2, 2, 2]
+    assert not left_over()
+
+
+def test_a_spread_path_brings_back_its_error(client, left_over, blobs):
+    with pytest.raises(qpsvm.NoMarginError, match="finite C"):
+        qpsvm.solve_path(qpsvm.svc_problem(*blobs), [1, math.inf], "dask")
     assert not left_over()
 
 
