@@ -23,7 +23,7 @@ _OVERSHOOT = 1.3  # over-relaxation, which saves a third of the sweeps on correl
 _SHRINK = 0.3  # a variable is set aside once a bound holds it by this share of the worst violation
 # All variables are surveyed when the violation has fallen to a share of the last survey's, or after
 # so many sweeps. Those held by less than a share of the worst violation then come back.
-_SURVEY_AT, _SURVEY_EVERY, _RETURN = 0.3, 32, 0.1
+_SURVEY_AT, _SURVEY_EVERY, _RETURN = 0.3, 32, 0.2
 _MOST_SWEEPS = 2000  # about the cost of a finish by conjugate gradients
 _SWEEP_OVERHEAD = 5e3  # Python's time for a sweep, in nonzeros
 # If under a share of the variables have over a share of the worst violation, they get half a sweep
