@@ -17,7 +17,7 @@ from qpsvm.kernels.points import Memo, Points
 from qpsvm.problem import DualProblem
 from qpsvm.progress import counting
 from qpsvm.result import Result
-from qpsvm.routes import choose_backend
+from qpsvm.routes import choose_for_worker
 from qpsvm.solving import solve
 
 _HELD_BY_BOUNDS = 0.3  # with more than this share of Σα on its upper bounds, α grows with C
@@ -76,13 +76,10 @@ def _dealt(
 
 def _on_worker(job: Any, Cs: list[float]) -> list[dict[str, Any]]:
     """The results without their problems, so that X does not travel back."""
-    from qpsvm.backends.dask.cancellable import Cancellable
-
     problem, backend, tol, options = job
-    solver = choose_backend(problem)[0]
-    backend = backend if type(solver) is SMO else Cancellable(solver)
+    solver, _ = choose_for_worker(problem, getattr(backend, "cache_size", SMO.cache_size))
     names = [field.name for field in dataclasses.fields(Result) if field.name != "problem"]
-    results = solve_path(problem, Cs, backend, tol, **options)
+    results = solve_path(problem, Cs, solver, tol, **options)
     return [{name: getattr(result, name) for name in names} for result in results]
 
 

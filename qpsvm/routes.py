@@ -1,8 +1,9 @@
 """Which backend "auto" takes, judged by the problem's properties."""
 
-from qpsvm.backends import Backend, as_backend
+from qpsvm.backends import Backend, as_backend, name_of
 from qpsvm.backends.linear_system import is_linear_system
 from qpsvm.backends.newton.systems import factoring_cost
+from qpsvm.backends.smo import SMO
 from qpsvm.cluster.rows import RemoteRows
 from qpsvm.kernels import Linear
 from qpsvm.problem import DualProblem
@@ -21,6 +22,15 @@ def choose_backend(problem: DualProblem) -> tuple[Backend, str]:
     if type(problem.kernel) is Linear:
         return _for_linear(problem)
     return as_backend("smo"), "it takes any kernel, and never holds n×n"
+
+
+def choose_for_worker(problem: DualProblem, cache_size: float) -> tuple[Backend, str]:
+    """What "auto" takes, for a whole problem in a Dask task: cancelling the task stops it."""
+    from qpsvm.backends.dask.cancellable import Cancellable
+
+    solver = choose_backend(problem)[0]
+    solver = SMO(cache_size) if type(solver) is SMO else solver
+    return Cancellable(solver), f"{name_of(solver)}, on one worker"
 
 
 def _for_linear(problem: DualProblem) -> tuple[Backend, str]:

@@ -24,7 +24,7 @@ from qpsvm.parallel import run_all, thread_count, threads
 from qpsvm.problem import DualProblem
 from qpsvm.progress import converging, counting
 from qpsvm.result import Result
-from qpsvm.routes import choose_backend
+from qpsvm.routes import choose_backend, choose_for_worker
 from qpsvm.solving import solve
 
 _ON_BOUND = 1 - 1e-12  # an α that was on its bound comes back within rounding of it
@@ -108,11 +108,7 @@ def _side_by_side(backend: Any, plan: Plan) -> bool:
 def _with_cache(backend: Any, problem: DualProblem, megabytes: float) -> tuple[Any, str]:
     """SMO with this budget, where a name leads to it and the budget can bind; and auto's reason."""
     if is_dask(backend) and is_on_worker(problem.X):  # a pair, or a fit of a search
-        from qpsvm.backends.dask.cancellable import Cancellable
-
-        solver = choose_backend(problem)[0]
-        solver = SMO(megabytes) if type(solver) is SMO else solver
-        return Cancellable(solver), f"{name_of(solver)}, on one worker"
+        return choose_for_worker(problem, megabytes)
     whole_kernel = 8e-6 * problem.n_samples**2
     if not isinstance(backend, str) or whole_kernel <= min(megabytes, SMO.cache_size):
         return backend, ""
