@@ -8,11 +8,10 @@ from qpsvm import memory
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import jit
 from qpsvm.kernels import products, symmetric
-from qpsvm.kernels.definitions import Linear, Precomputed
+from qpsvm.kernels.definitions import Precomputed
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import run_all, run_parts
 
-_WORTH_KEEPING = 4.0  # cycles; a value's first write to fresh memory costs about as much
 _WORTH_PICKING = 40.0  # cycles; a scattered read from main memory costs about as much
 _STREAMED = 1.0  # cycles for each value of a column, if so many are picked that all of it is read
 _WRITE = 6.0  # cycles to store a value in fresh memory and read it back
@@ -58,7 +57,7 @@ class Columns:
         if isinstance(points.kernel, Precomputed):  # it is symmetric, so its rows are its columns
             self.store, self.slot_of = points.X, self.everything
         else:
-            cheap = type(points.kernel) is Linear or self.cycles < _WORTH_KEEPING
+            cheap = not products.is_costly(points)
             width = products.padded(n)
             each = width * np.dtype(dtype).itemsize
             size = 0 if cheap else memory.affordable(min(megabytes * 2**20, n * each))

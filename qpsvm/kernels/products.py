@@ -15,6 +15,7 @@ from qpsvm.kernels.points import Points
 from qpsvm.parallel import checkpoint, run_all, run_parts, slices, thread_count
 
 PADDING = panels.PANEL_BYTES // 4  # a block's rows are padded to a multiple of this many values
+_WORTH_KEEPING = 4.0  # cycles; a value's first write to fresh memory costs about as much
 _SHARED_CYCLES = 6e5  # a smaller job ends before a second thread has woken
 _TASK_CYCLES = 1e8  # a task ends within some 30 ms, so that Ctrl-C is answered
 _TILE_SHORT, _TILE_LONG = 512, 1024  # a tile stays in cache, and BLAS still runs at full rate
@@ -36,6 +37,11 @@ def cycles(points: Points, dtype: Any) -> float:
         return 2 + 1.5 * points.overlap
     single = 0.8 + points.nonzeros / 11 if points.suits_panels else 5 + points.width / 14
     return single if dtype is np.float32 else 2.3 * single
+
+
+def is_costly(points: Points) -> bool:
+    """Whether a kernel value is stored and read sooner than it is computed again."""
+    return type(points.kernel) is not Linear and cycles(points, np.float32) >= _WORTH_KEEPING
 
 
 def block(A: Points, rows: Indices, B: Points, columns: Indices, dtype: Any = np.float64) -> Any:

@@ -7,20 +7,17 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.kernels import products, tiles
-from qpsvm.kernels.definitions import Linear
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import checkpoint, run_all
 
-_COSTLY = 4.0  # cycles; a cheaper value is computed again sooner than it is stored and read
 _TILE = 512  # rows and columns: the tile stays in cache, and BLAS still runs at full rate
-_FEWEST_ROWS = 256
+_FEWEST_ROWS = 256  # fewer make tiles too small to repay their calls
 _TASKS = 32  # of a product; each holds a sum for every row
 
 
 def pays(points: Points) -> bool:
     """Only the built-in kernels are known to be symmetric. Postings need longer strips."""
-    built_in = points.expands and type(points.kernel) is not Linear
-    return built_in and products.cycles(points, np.float32) >= _COSTLY and not points.suits_postings
+    return points.expands and products.is_costly(points) and not points.suits_postings
 
 
 def fill(out: Any, points: Points) -> None:
