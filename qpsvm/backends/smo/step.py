@@ -91,7 +91,8 @@ def optimise(
         no_rise, no_fall = (2 + 2 * g) * width, (3 + 2 * g) * width
 
         # The last step's change of v, and the search for i, in one pass.
-        best, near_b = zero - _BARRED, zero + level[groups + g]
+        # `best` starts with a position, since it may stay as it is if v has overflowed to NaN.
+        best, near_b = tagged(zero - _BARRED, np.int64(0)), zero + level[groups + g]
         for at in range(0, width, lanes):
             v = fma(load(K, last_i * width + at, zero), -moved_i, load(state, at, zero))
             v = fma(load(K, last_j * width + at, zero), -moved_j, v)
