@@ -160,6 +160,10 @@ class Points:
         """X − centre, sparse or dense, whichever multiplies faster."""
         if self.nonzeros >= _SPARSE_SHARE * self.width:
             return translate(dense(self.X), self.centre)
+        return self._sparse
+
+    @property
+    def _sparse(self) -> Matrix:
         starts, features, values, _ = self._compressed
         return sp.csr_matrix((values, features, starts), shape=self.X.shape)
 

@@ -109,14 +109,48 @@ def test_shards_gather_one_neighbourhood(client, noisy_cube, monkeypatch, rows, 
     assert near.counters["rounds"] < qpsvm.solve(problem, "dask").counters["rounds"]
 
 
-def test_rows_that_travel_in_many_batches(client, rings, monkeypatch):
+@pytest.mark.parametrize("kept", [0, 2, 100], ids=["no row kept", "some", "all"])
+def test_rows_that_travel_in_many_batches(client, rings, monkeypatch, kept):
     monkeypatch.setattr("qpsvm.backends.dask.team._BATCH_VALUES", 0)
+    monkeypatch.setattr("qpsvm.backends.dask.team._KEPT_BATCHES", kept)
     X, y = rings(8000)
     for rows in X, uneven(X):
         result = qpsvm.solve(qpsvm.svc_problem(rows, y, KERNEL), "dask")
         assert len(result.support) > 2 * 512
         assert result.counters["corrections"] == 0
         assert_is_the_optimum(result, qpsvm.svc_problem(X, y, KERNEL))
+
+
+def test_kept_rows_spare_traffic_and_change_nothing(client, rings, monkeypatch):
+    X, y = rings(4000)
+    problem = qpsvm.svc_problem(np.hstack([X] * 10), y, qpsvm.RBF(0.2), 10)
+    kept = qpsvm.solve(problem, "dask")
+    monkeypatch.setattr("qpsvm.backends.dask.team._KEPT_BATCHES", 0)
+    sent = qpsvm.solve(problem, "dask")
+    assert np.array_equal(kept.alpha, sent.alpha)
+    assert kept.counters["bytes sent"] < sent.counters["bytes sent"] / 2
+
+
+def test_long_dense_rows(client, rings):
+    """They travel as they are, and are not kept."""
+    X, y = rings(1500)
+    X = X @ np.random.default_rng(0).normal(size=(3, 120)) / 11
+    for rows in X, uneven(X):
+        result = qpsvm.solve(qpsvm.svr_problem(rows, y, KERNEL), "dask")
+        assert result.counters["corrections"] == 0
+        assert_is_the_optimum(result, qpsvm.svr_problem(X, y, KERNEL))
+
+
+def test_texts(client):
+    """Their kernel values come from an index."""
+    X = sp.random(1300, 2000, 0.02, format="csr", random_state=0)
+    y = X @ np.resize([1, -1], 2000) > 0
+    problem = qpsvm.svc_problem(X, y, qpsvm.RBF(0.05))
+    assert problem.points.suits_postings
+    for rows in X, da.from_array(X, chunks=(500, -1), asarray=False):
+        result = qpsvm.solve(qpsvm.svc_problem(rows, y, problem.kernel), "dask")
+        assert result.counters["corrections"] == 0
+        assert_is_the_optimum(result, problem)
 
 
 def test_sparse_rows_and_sparse_chunks(client, rings):

@@ -31,8 +31,8 @@ class _AllRows:
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
         """`samples` are those of the new block. The offers bring the ones that are not here."""
 
-    def parcel(self, places: Indices) -> Parcel:
-        return parcel(self.points, places, self.packed)
+    def parcel(self, samples: Indices) -> Parcel:
+        return parcel(self.points, self.place[samples], self.packed)
 
     def fill_block(self, out: Any, samples: Indices) -> None:
         rows = self.place[samples]
@@ -53,7 +53,7 @@ class _BlockRows(_AllRows):
         self.place[new] = -1
         kept = np.bincount(self.place[samples] + 1)[1:].nonzero()[0]
         if len(kept):
-            parcels.append(self.parcel(kept))
+            parcels.append(parcel(self.points, kept, self.packed))
         self.points = opened(joined(parcels), self.whole)
         self.samples = np.concatenate([new, self.samples[kept]])
         self.place[self.samples] = self.points.everything
@@ -110,7 +110,7 @@ class ShardedGradient(Gradient):
         signed = self.signed
         share = size if self.n_active <= size else size // self.team.count
         share = max(share, _SMALLEST_OFFER * len(signed.totals))
-        around = self.columns.parcel(self._places(seeds)) if len(seeds) else None
+        around = self._slots(seeds)
         wanted = not self.team.here, self.problem.model.unit_can_vanish
         offers: list[Offer] = self.team.ask("offer", share, around, self.dtype, *wanted)
 
@@ -131,6 +131,9 @@ class ShardedGradient(Gradient):
         block, extremes, _ = select(*state, offered, self.near, last, size)
         self.offers, self.offered = offers, offered
         return block, extremes, sum(offer.free for offer in offers)
+
+    def _slots(self, variables: Indices) -> Indices:
+        return self.team.slots(self.signed.sample[variables], self.columns.parcel)
 
     def _places(self, variables: Indices) -> Indices:
         return self.columns.place[self.signed.sample[variables]]
@@ -155,7 +158,7 @@ class ShardedGradient(Gradient):
         self.moved = places, change
         if len(moved):
             self.team.tell("assign", [self.coef[offer.variables] for offer in self.offers])
-            self.team.tell("add", self.columns.parcel(places), {ACTIVE: change}, self.dtype)
+            self.team.tell("add", self._slots(variables[moved]), {ACTIVE: change}, self.dtype)
         return len(moved) > 0
 
     def v(self, variables: Indices) -> Floats:

@@ -1,23 +1,23 @@
 """Rows on their way between the client and the shards.
 
-Most kernel values come from the nonzeros of centred rows. Rows travel in that form where it is the
-smaller, so that neither end has to prepare them again.
+Most kernel values come from the nonzeros of centred rows. Such rows travel in that form, so that
+neither end has to prepare them again.
 """
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.cluster.rows import stacked
 from qpsvm.compiled import brief_jit
 from qpsvm.kernels.points import Points
 
 Parcel: TypeAlias = Any  # `Packed`, or the rows as a `Matrix`
-
-_PACKED_SHARE = 0.6  # of nonzeros; each takes its feature's number along
 
 
 class Packed(NamedTuple):
@@ -30,18 +30,24 @@ class Packed(NamedTuple):
 
 
 class _Unpacked(Points):
-    """They need no centre, and still pair with the points that they came from."""
+    """They need no centre, and take the same routes as the points that they came from."""
+
+    expands = suits_panels = True
 
     def __init__(self, like: Points, rows: Packed) -> None:
-        features, shape = rows.features.astype(np.int32), (len(rows.squared), like.width)
-        super().__init__(
-            like.kernel, sp.csr_matrix((rows.values, features, rows.starts), shape), None
-        )
-        self._compressed = rows.starts, features, rows.values, rows.squared
+        starts, features, values, squared = rows
+        super().__init__(like.kernel, SimpleNamespace(shape=(len(squared), like.width)), None)
+        self._compressed = starts, features.astype(np.int32, copy=False), values, squared
+        self.nonzeros, self.suits_postings = like.nonzeros, like.suits_postings
+        self.overlap = like.overlap if like.suits_postings else math.inf
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self._sparse
 
 
 def packs(points: Points) -> bool:
-    return points.expands and points.nonzeros < _PACKED_SHARE * points.width
+    return points.expands and points.suits_panels
 
 
 def parcel(points: Points, rows: Indices, packed: bool) -> Parcel:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
-from qpsvm.backends.dask.parcels import Parcel, opened, parcel
+from qpsvm.backends.dask.guests import Guests
+from qpsvm.backends.dask.parcels import Parcel, parcel
 from qpsvm.backends.smo.gradient import Gradient
 from qpsvm.backends.smo.selection import NOBODY
 from qpsvm.cluster.client import Task
@@ -58,6 +59,7 @@ class Shard:
     ) -> None:
         self.task, self.packed, self.index, self.count = Task(), packed, index, count
         self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
+        self.guests = Guests(self.points)
 
     async def run(self, message: bytes) -> bytes:
         """Make each call in the message, and return what the last one returns."""
@@ -82,6 +84,9 @@ class Shard:
     def parcel(self, samples: Indices) -> Parcel:
         return parcel(self.points, samples // self.count, self.packed)
 
+    def keep(self, first: int, rows: Parcel) -> None:
+        self.guests.keep(first, rows)
+
     def begin(
         self, variables: Indices, vectors: dict[str, Any], coef: Floats, values: Floats
     ) -> None:
@@ -94,13 +99,11 @@ class Shard:
         self.last = NOBODY
 
     def offer(
-        self, size: int, seeds: Parcel | None, dtype: Any, with_rows: bool, with_quadratic: bool
+        self, size: int, seeds: Indices, dtype: Any, with_rows: bool, with_quadratic: bool
     ) -> Offer:
-        """The client still has the rows of the last offer."""
+        """`seeds` are slots of guests. The client still has the rows of the last offer."""
         gradient, sample = self.gradient, self.gradient.signed.sample
-        around, gradient.dtype = (self.points, NOBODY), dtype
-        if seeds is not None:
-            around = (points := opened(seeds, self.points)), points.everything
+        around, gradient.dtype = (self.guests.points, seeds), dtype
         block, _, free = gradient.select_around(around, self.last, size)
         rows, wanted = sample[block.variables], np.zeros(self.points.count, np.bool_)
         wanted[rows] = with_rows
@@ -124,20 +127,18 @@ class Shard:
         """The new c of the variables that each shard offered."""
         self.gradient.coef[self.last] = coefs[self.index]
 
-    def add(self, moving: Parcel, weights: dict[int, Floats], dtype: Any) -> None:
-        """Add K(rows, moving) @ weights in each place."""
-        sources = opened(moving, self.points)
+    def add(self, slots: Indices, weights: dict[int, Floats], dtype: Any) -> None:
+        """Add K(rows, the guests in `slots`) @ weights in each place."""
         for place, weight in weights.items():
             rows, values = self._place(place)
             moved = weight.nonzero()[0]
+            sources = self.guests.points, slots[moved]
             each = max(1, len(moved)) * products.cycles(self.points, dtype)
             step = products.padded(int(1 + _CHECK_CYCLES * self.task.threads / each))
             for first in range(0, len(rows), step):
                 self.task.check()
                 part = rows if len(rows) <= step else rows[first : first + step]
-                values[part] += products.product(
-                    self.points, part, sources, moved, weight[moved], dtype
-                )
+                values[part] += products.product(self.points, part, *sources, weight[moved], dtype)
             if place != SUMS:
                 self.gradient.evaluations += len(rows) * len(moved)
 

@@ -6,7 +6,7 @@ import time
 import uuid
 import weakref
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,15 +14,18 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
+from qpsvm.backends.dask.guests import Roster
 from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, RemoteRows, stacked
 from qpsvm.kernels.points import Points
+from qpsvm.parallel import slices
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
 _BATCH_VALUES = 2**18  # many rows travel in batches of 2 MB, so that no worker holds them all
 _LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
+_KEPT_BATCHES = 4  # of packed rows; on long dense rows the kernel work outweighs the traffic
 
 
 class WorkerLostError(Exception):
@@ -48,6 +51,7 @@ class Team(RemoteRows):
             _LEAST_BATCH,
             int(_BATCH_VALUES / (1 + (points.nonzeros if self.packed else points.width))),
         )
+        self.roster = Roster(points.count, _KEPT_BATCHES * self.batch if self.packed else 0)
         self.counters: Counter[str] = Counter()
         # A path keeps its team from solve to solve, and drops it at the end.
         weakref.finalize(self, client.loop.add_callback, client.cancel, self.futures).atexit = False
@@ -163,21 +167,27 @@ class Team(RemoteRows):
         parts = self.ask_each("fetch", [(rows[home],) for home in homes])
         return stacked(parts)[np.argsort(np.concatenate(homes))]
 
+    def slots(self, samples: Indices, parcel_of: Callable[[Indices], Parcel]) -> Indices:
+        """Where the shards have these rows, until the next call. Any that they lack are sent."""
+        new = self.roster.strangers(samples)
+        if len(new):
+            new = new[np.argsort(new % self.count, kind="stable")]  # as the shards would send them
+            rows = parcel_of(new)
+            self.tell("keep", self.roster.enter(new), rows)
+        return self.roster.slot[samples]
+
     def add(self, sources: Indices, weights: dict[int, Floats], dtype: Any) -> None:
         """`Shard.add` for any number of sources. The last batch travels with the next `ask`."""
-        for first in range(0, len(sources), self.batch):
-            rows, order = self._parcel(sources[first : first + self.batch])
-            own = {place: weight[first + order] for place, weight in weights.items()}
-            more = first + self.batch < len(sources)
-            (self.ask if more and self.here else self.tell)("add", rows, own, dtype)
+        for batch in slices(len(sources), self.batch):
+            slots = self.slots(sources[batch], self._parcel)
+            own = {place: weight[batch] for place, weight in weights.items()}
+            more = batch.stop < len(sources)
+            (self.ask if more and self.here else self.tell)("add", slots, own, dtype)
 
-    def _parcel(self, samples: Indices) -> tuple[Parcel, Indices]:
-        """These rows, and the order in which they come."""
+    def _parcel(self, samples: Indices) -> Parcel:
         if self.here:
-            return parcel(self.here, samples, self.packed), np.arange(len(samples))
-        homes = self.homes(samples)
-        parcels = self.ask_each("parcel", [(samples[home],) for home in homes])
-        return joined(parcels), np.concatenate(homes)
+            return parcel(self.here, samples, self.packed)
+        return joined(self.ask_each("parcel", [(samples[home],) for home in self.homes(samples)]))
 
     def product(
         self, points: Points, rows: Indices, sources: Indices, weights: Floats, dtype: Any
