@@ -228,9 +228,8 @@ class SMOStepper:
         block = Block(
             np.arange(len(coef)), coef, v, signed.lower, signed.upper, signed.diagonal, group
         )
-        start, diagonal = coef.copy(), self._K.diagonal().copy()
+        start = coef.copy()
         taken, i, j, indefinite = optimise(self._K, block, groups, self.tol * self._now.unit / 2, 1)
-        self._K[np.diag_indices(len(coef))] = diagonal  # `optimise` adds the problem's own to it
         if not taken or np.array_equal(start, coef):
             raise self._failure("has no step left that float64 can take")
         if indefinite:

@@ -10,8 +10,8 @@ from sklearn import svm
 from sklearn.datasets import make_classification, make_friedman1
 
 import qpsvm
-from qpsvm.backends.smo import driver, tail
-from qpsvm.backends.smo.step import two_variable_step
+from qpsvm.backends.smo import driver, neighbourhood, tail
+from qpsvm.backends.smo.step import Block, optimise, two_variable_step
 
 
 def table(n, features=8):
@@ -117,6 +117,12 @@ def test_many_support_vectors_of_long_rows_need_half_of_K_once(build, peer, zero
     assert result.decision_function(X) == pytest.approx(expected, abs=2e-3)
 
 
+def test_a_whole_K_is_the_block_of_a_problem_with_a_diagonal():
+    problem = qpsvm.ls_svm_problem(*table(2200, 150), qpsvm.RBF(3e-3), 1)
+    result = solved(problem, tol=1e-6)
+    assert result.alpha == pytest.approx(qpsvm.solve(problem, tol=1e-6).alpha, abs=1e-4)
+
+
 def test_few_support_vectors_of_long_rows_need_far_less_of_K():
     X, y = table(4000, 150)
     result = solved(qpsvm.svc_problem(X + y[:, None], y, qpsvm.RBF(1e-3), 10))
@@ -147,6 +153,29 @@ def test_neighbourhoods_reach_the_same_optimum_in_fewer_rounds(monkeypatch, nois
     plain = solved(problem)
     assert near.training_values == pytest.approx(plain.training_values, abs=0.01)
     assert near.counters["rounds"] < 0.7 * plain.counters["rounds"]
+
+
+def block_of(K, diagonal):
+    """A block in the unit box whose variables want to rise and to fall in turn, and K padded."""
+    n = len(K)
+    vectors = np.full(n, 0.5), np.resize([1.0, -1.0], n), np.zeros(n), np.ones(n), diagonal
+    return np.pad(K, [(0, 0), (0, -n % 64)]), Block(np.arange(n), *vectors, np.zeros(n, np.intp))
+
+
+def test_only_violators_without_their_neighbours_are_damped():
+    places = np.r_[np.linspace(0, 1, 200), 0.5, 9]  # one lies among the neighbours, and one far off
+    K, block = block_of(np.exp(-np.square(places[:, None] - places)), np.full(202, 0.25))
+    added = neighbourhood.damped(block, K, 200).diagonal - 0.25
+    assert not added[:201].any()
+    assert added[201] > 1
+
+
+def test_a_diagonal_shortens_the_step_and_leaves_K_as_it_was():
+    K, block = block_of(np.array([[1, 0.1], [0.1, 1]]), np.array([0.0, 6.2]))
+    before = K.copy()
+    optimise(K, block, 1, 1e-9, 10)
+    assert block.coef == pytest.approx([0.75, 0.25])  # slope 2 over curvature 1 + 7.2 − 0.2
+    assert np.array_equal(K, before)
 
 
 @pytest.mark.parametrize("gamma", [0.001, 0.3])

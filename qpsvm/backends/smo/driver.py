@@ -9,7 +9,7 @@ import numpy as np
 from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import LARGEST_BLOCK, Gradient
-from qpsvm.backends.smo.neighbourhood import is_crowded, seeds_in
+from qpsvm.backends.smo.neighbourhood import damped, is_crowded, seeds_in
 from qpsvm.backends.smo.selection import NOBODY
 from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.backends.smo.tail import Tail
@@ -156,7 +156,7 @@ class Run:
         """The next block, and the violation among the active variables."""
         block, extremes, self.free = self.gradient.select(self.last, size, self.seeds)
         crowded = is_crowded(self.problem.kernel, self.free, self.steps, size)
-        self.seeds = seeds_in(block, extremes, self.gradient.near) if crowded else NOBODY
+        self.seeds = seeds_in(block, extremes, len(self.gradient.near)) if crowded else NOBODY
         return block, max(0.0, float((extremes[::2] + extremes[1::2]).max()))
 
     def _size(self) -> int:
@@ -215,6 +215,8 @@ class Run:
         if self.budget.max_iter is not None:
             limit = min(limit, self.budget.max_iter - self.steps)
         K, groups = gradient.kernel_block(block), len(self.problem.b_eq)
+        if len(gradient.near):
+            block = damped(block, K, len(gradient.near))
         steps, _, _, indefinite = optimise(K, block, groups, goal, limit)
         self.indefinite |= indefinite
         return steps

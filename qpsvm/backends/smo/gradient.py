@@ -39,7 +39,7 @@ class Gradient:
         self.active, self.rows = self.movable, self.all_rows
         self.aside: list[tuple[Indices, Floats]] = []  # rows, and c as it was when they left
         self.waiting = 0  # the first so many of them have not been active yet
-        self.near = NOBODY  # the variables that are in the present block as neighbours
+        self.near = NOBODY  # the neighbours, with which the present block starts
         self.values = np.zeros(problem.n_samples)
         self.evaluations = 0  # kernel values computed
         self.travel = 0.0  # Σ‖Δc‖² since the active rows' values were exact
@@ -100,7 +100,7 @@ class Gradient:
         """Whether the cache, as it lies, is the block of all variables."""
         signed, rows = self.signed, self.all_rows
         held = self.cached and self.columns.whole and len(rows) <= TAG_LIMIT and not self.aside
-        return held and _same(signed.sample, rows) and not signed.diagonal.any()
+        return held and _same(signed.sample, rows)
 
     def expect(self, support: float) -> None:
         """Prepare the cache for about so many support vectors."""
@@ -139,7 +139,7 @@ class Gradient:
         whole = size == len(self.coef) and self.is_one_block  # with those that cannot move
         state = self.coef, self.values, self.all_rows if whole else self.active
         self.near = in_order = NOBODY
-        if len(seeds[1]):
+        if len(seeds[1]) and len(self.active) > size:
             self.near = neighbours(self.problem, *state, seeds, size, self.dtype)
             in_order = np.sort(self.near)  # their rows are then read faster
         return select(self.signed, *state, in_order, last, size)
@@ -160,8 +160,7 @@ class Gradient:
         before = self.columns.evaluations
         self.columns.fill_block(K, self.signed.sample[block.variables])
         self.evaluations += self.columns.evaluations - before
-        # A small problem's block is the same in each round. `optimise` writes a diagonal into K.
-        self.memo.block = None if block.diagonal.any() else (block.variables, K)
+        self.memo.block = block.variables, K  # a small problem's block is the same in each round
         return K
 
     def move(self, variables: Indices, coef: Floats) -> bool:

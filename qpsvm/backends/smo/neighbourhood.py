@@ -18,10 +18,13 @@ from qpsvm.problem import DualProblem, Signed
 
 _CROWDED = 1.25  # free variables, as a multiple of a block
 _COUPLED = 6  # steps per free variable; variables that barely pull on each other need fewer
-_NEIGHBOURS = 0.875  # their share of a block; the rest are the worst violators, wherever they are
+_NEIGHBOURS = 0.92  # their share of a block; the rest are the worst violators, wherever they are
 # Each seed counts this much less than the one before. A wide kernel then gives one neighbourhood,
 # and a narrow kernel many.
 _SEEDS, _FADE = 64, 0.8
+_ENOUGH = 0.2  # of the usual company; under a wide kernel every variable has that much
+_DAMPING, _MOST_DAMPING = 0.3, 6.0  # found by measurement, on tables of 3 to 123 features
+_SAMPLED = 32  # neighbours, from which the usual company is taken
 
 
 def is_crowded(kernel: Kernel, free: int, steps: int, size: int) -> bool:
@@ -29,12 +32,26 @@ def is_crowded(kernel: Kernel, free: int, steps: int, size: int) -> bool:
     return free > _CROWDED * size and steps > _COUPLED * free and isinstance(kernel, RBF)
 
 
-def seeds_in(block: Block, extremes: Floats, near: Indices) -> Indices:
-    """The block's worst violators that are not among the neighbours `near`, the worst first."""
+def seeds_in(block: Block, extremes: Floats, near: int) -> Indices:
+    """The block's worst violators after its `near` neighbours, the worst first."""
     middles = (extremes[::2] - extremes[1::2]) / 2
-    wishes = np.abs(block.v - middles[block.group])
-    wishes[np.isin(block.variables, near, kind="table")] = 0.0
-    return block.variables[np.argsort(-wishes)[:_SEEDS]]
+    wishes = np.abs(block.v[near:] - middles[block.group[near:]])
+    return block.variables[near + np.argsort(-wishes)[:_SEEDS]]
+
+
+def damped(block: Block, K: Any, near: int) -> Block:
+    """The block, with a price on moving the violators that are in it without their neighbours.
+
+    A full step would upset those neighbours, and be undone when they have their turn. The price
+    is added curvature, so the block still descends. It goes with the company that a variable
+    lacks: the sum of its kernel values with the `near`, against what is usual among them.
+    """
+    ones = np.ones(near, K.dtype)
+    usual = float((K[: near : 1 + near // _SAMPLED, :near] @ ones).mean()) - 1  # less K(x, x)
+    lacking = _ENOUGH * usual - K[near:, :near] @ ones
+    diagonal = block.diagonal.copy()
+    diagonal[near:] += np.clip(_DAMPING * lacking, 0, _MOST_DAMPING)
+    return block._replace(diagonal=diagonal)
 
 
 def neighbours(

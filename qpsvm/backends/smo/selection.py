@@ -49,11 +49,15 @@ def select(
     taken = np.zeros(len(coef), np.bool_)
     variables = np.empty(size, np.intp)
     count = 0
-    if len(active) <= size or len(near):
-        for i in active if len(active) <= size else near:
-            variables[count], taken[i] = i, True
-            count += 1
-    else:
+    for i in near:
+        variables[count], taken[i] = i, True
+        count += 1
+    if len(active) <= size:
+        for i in active:
+            if not taken[i]:
+                variables[count], taken[i] = i, True
+                count += 1
+    elif not count:
         for k in range(len(last) - 1, -1, -1):  # the newest first
             i = last[k]
             if count < size // 2 and lower[i] < coef[i] < upper[i]:

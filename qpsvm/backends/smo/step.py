@@ -58,9 +58,9 @@ def optimise(
     """Take steps in `block.coef` until the block's violation is at most `target`.
 
     i is the variable that most wants to rise. Its partner j is the one with which the unclipped
-    step gains most, (vᵢ − vⱼ)² / curvature (Fan, Chen and Lin 2005). K has padded rows, and gets
-    the problem's diagonal added. Returns the number of steps, the last i and j, and whether a
-    negative curvature was met.
+    step gains most, (vᵢ − vⱼ)² / curvature (Fan, Chen and Lin 2005). K has padded rows, and has
+    the block's diagonal added meanwhile. Returns the number of steps, the last i and j, and whether
+    a negative curvature was met.
     """
     _, coef, v_start, lower, upper, diagonal, group = block
     size, width = len(coef), K.shape[1]
@@ -76,7 +76,9 @@ def optimise(
     level = np.zeros(2 * groups)  # v is held less a level near b, where float32 has most digits
     for k in range(size):
         level[group[k]] = v_start[k]
+    plain = np.empty(size, K.dtype)
     for k in range(size):
+        plain[k] = K[k, k]
         K[k, k] += diagonal[k]
         state[k], state[width + k] = v_start[k] - level[group[k]], K[k, k]
         bars = (2 + 2 * group[k]) * width + k
@@ -139,6 +141,8 @@ def optimise(
             if (moved_i == 0 or moved_j == 0) and c_i < upper[i] and c_j > lower[j]:
                 break  # the step is too small for float64
         g = g + 1 if g + 1 < groups else 0
+    for k in range(size):
+        K[k, k] = plain[k]
     return steps, last_i, last_j, indefinite
 
 
