@@ -7,6 +7,7 @@ import argparse
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -18,8 +19,10 @@ from distributed import Client, LocalCluster
 
 import qpsvm
 from qpsvm.backends.dask.team import Team
+from qpsvm.parallel import threads
 
 SEARCH_ROWS = 8000
+CONTROL_COLUMNS = 3000
 WARM_UP_ROWS = 9000  # enough to load all the compiled code
 
 
@@ -88,6 +91,27 @@ def measured(X, y, **options):
     }
 
 
+def core_seconds(X, y):
+    """A control: two equal jobs of kernel values, one after the other, and both at once.
+
+    On a shared host, two cores are often far from twice as fast as one, whatever they run.
+    """
+    problem, seconds = problem_of(X, y), np.zeros(2)
+    coef = 1.0 * (np.arange(len(y)) < CONTROL_COLUMNS)
+
+    def job(_):
+        with threads(1):
+            problem.expand(coef, dtype=np.float32)
+
+    job(None)
+    for cores in [1, 2] * 5:
+        began = time.perf_counter()
+        with ThreadPoolExecutor(cores) as pool:
+            list(pool.map(job, range(2)))
+        seconds[cores - 1] += time.perf_counter() - began
+    return seconds
+
+
 def on_this_machine(X, y, search):
     fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
     _, figures = measured(X, y, backend="smo", n_jobs=2)
@@ -152,6 +176,7 @@ def main():
         setups = SETUPS if run else SETUPS | VARIANTS
         found = {name: setup(X[order], y[order], run == 0) for name, setup in setups.items()}
         runs.append(pd.DataFrame(found))
+        runs[-1].loc["control, s", ["1 worker", "2 workers"]] = core_seconds(X, y)
         print(f"run {run + 1}: {ratios(runs[-1])}", flush=True)
     means = pd.concat(runs).groupby(level=0, sort=False).mean()
     print(means.round(2).to_string(na_rep=""), f"mean times: {ratios(means)}", sep="\n")
@@ -159,8 +184,10 @@ def main():
 
 def ratios(figures):
     local, one, two = figures.loc["fit, s", ["local", "1 worker", "2 workers"]]
+    in_turn, at_once = figures.loc["control, s", ["1 worker", "2 workers"]]
     return (
-        f"two workers are {one / two:.2f} × as fast as one, in {two / local:.2f} × the local time"
+        f"two workers are {one / two:.2f} × as fast as one, in {two / local:.2f} × the local time; "
+        f"in the control, two cores are {in_turn / at_once:.2f} × as fast as one"
     )
 
 

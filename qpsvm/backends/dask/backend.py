@@ -10,6 +10,7 @@ from qpsvm.backends.dask.cancellable import Cancellable
 from qpsvm.backends.dask.gradient import ShardedGradient
 from qpsvm.backends.dask.team import Team, WorkerLostError
 from qpsvm.backends.smo.driver import SMO, Run, beginning
+from qpsvm.backends.smo.gradient import LARGEST_BLOCK
 from qpsvm.cluster.client import LOSSES, current_client, lost_too_often
 from qpsvm.cluster.rows import RemotePoints, Survey
 from qpsvm.cluster.tasks import is_on_worker
@@ -55,7 +56,8 @@ class _FewerRounds(Run):
     block_progress, restore_after = _BLOCK_PROGRESS, _RESTORE_AFTER
 
     def _size(self) -> int:
-        return products.padded(max(_SMALLEST_BLOCK, int(_BLOCK_GROWTH * super()._size())))
+        wanted = max(_SMALLEST_BLOCK, int(_BLOCK_GROWTH * super()._size()))
+        return products.padded(min(wanted, LARGEST_BLOCK))
 
 
 def _sharded(
