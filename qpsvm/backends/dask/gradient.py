@@ -110,7 +110,7 @@ class ShardedGradient(Gradient):
         signed = self.signed
         share = size if self.n_active <= size else size // self.team.count
         share = max(share, _SMALLEST_OFFER * len(signed.totals))
-        around = self._slots(seeds)
+        around = self.team.slots(signed.sample[seeds], self.columns.parcel)
         wanted = not self.team.here, self.problem.model.unit_can_vanish
         offers: list[Offer] = self.team.ask("offer", share, around, self.dtype, *wanted)
 
@@ -132,12 +132,6 @@ class ShardedGradient(Gradient):
         self.offers, self.offered = offers, offered
         return block, extremes, sum(offer.free for offer in offers)
 
-    def _slots(self, variables: Indices) -> Indices:
-        return self.team.slots(self.signed.sample[variables], self.columns.parcel)
-
-    def _places(self, variables: Indices) -> Indices:
-        return self.columns.place[self.signed.sample[variables]]
-
     def _thresholds(self) -> tuple[Floats, Floats, Floats]:
         """The variables that violate most, with many of the free ones, stand in for all."""
         *vectors, totals = self.signed
@@ -154,18 +148,20 @@ class ShardedGradient(Gradient):
         moved = change.nonzero()[0]
         self.coef[variables] = coef
         self.travel += float(change @ change)
-        places, change = self._places(variables[moved]), change[moved]
-        self.moved = places, change
+        samples, change = self.signed.sample[variables[moved]], change[moved]
+        self.moved = samples, change
         if len(moved):
             self.team.tell("assign", [self.coef[offer.variables] for offer in self.offers])
-            self.team.tell("add", self._slots(variables[moved]), {ACTIVE: change}, self.dtype)
+            slots = self.team.slots(samples, self.columns.parcel)
+            self.team.tell("add", slots, {ACTIVE: change}, self.dtype)
         return len(moved) > 0
 
     def v(self, variables: Indices) -> Floats:
         """Once after `move`, at its block: the shards have not heard of the move yet."""
         block, samples = self.columns.points, np.unique(self.signed.sample[variables])
-        rows = self.columns.place[samples]
-        self.values[samples] += products.product(block, rows, block, *self.moved, self.dtype)
+        moved, change = self.moved
+        rows, sources = self.columns.place[samples], self.columns.place[moved]
+        self.values[samples] += products.product(block, rows, block, sources, change, self.dtype)
         return super().v(variables)
 
     def all_values(self) -> Floats:

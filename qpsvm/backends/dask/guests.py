@@ -49,11 +49,15 @@ class Guests:
     def keep(self, first: int, rows: Parcel) -> None:
         """Put `rows` in the slots from `first` on, and drop all after them."""
         if isinstance(rows, Packed):
-            at = self.memory.starts[first]
-            parts = zip(
-                self.memory, (first, at, at, first), (at + rows.starts, *rows[1:]), strict=True
+            starts, features, values, squared = self.memory
+            at = starts[first]
+            memory, used = zip(
+                _written(starts, first, at + rows.starts),
+                _written(features, at, rows.features),
+                _written(values, at, rows.values),
+                _written(squared, first, rows.squared),
+                strict=True,
             )
-            memory, used = zip(*(_written(*part) for part in parts), strict=True)
             self.memory, rows = Packed(*memory), Packed(*used)
         self.points = opened(rows, self.like)
 

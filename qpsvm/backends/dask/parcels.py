@@ -4,7 +4,6 @@ Most kernel values come from the nonzeros of centred rows. Such rows travel in t
 neither end has to prepare them again.
 """
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from types import SimpleNamespace
@@ -39,7 +38,8 @@ class _Unpacked(Points):
         super().__init__(like.kernel, SimpleNamespace(shape=(len(squared), like.width)), None)
         self._compressed = starts, features.astype(np.int32, copy=False), values, squared
         self.nonzeros, self.suits_postings = like.nonzeros, like.suits_postings
-        self.overlap = like.overlap if like.suits_postings else math.inf
+        if like.suits_postings:
+            self.overlap = like.overlap
 
     @cached_property
     def matrix(self) -> Matrix:

@@ -171,7 +171,7 @@ class Team(RemoteRows):
         """Where the shards have these rows, until the next call. Any that they lack are sent."""
         new = self.roster.strangers(samples)
         if len(new):
-            new = new[np.argsort(new % self.count, kind="stable")]  # as the shards would send them
+            new = new[np.concatenate(self.homes(new))]  # as the shards would send them
             rows = parcel_of(new)
             self.tell("keep", self.roster.enter(new), rows)
         return self.roster.slot[samples]
