@@ -57,12 +57,13 @@ def compress(X: Any, centre: Any, starts: Any, features: Any, values: Any, squar
 @brief_jit
 def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> Any:
     """The `chosen` rows as sources: side by side, scaled, and in the precision of `like`."""
-    starts, features, values, shifts = rows
+    starts, features, values, squared, shift = rows
     new_starts, new_shifts = np.zeros(len(chosen) + 1, np.uint64), np.empty(len(chosen), like.dtype)
     firsts, total = np.empty(len(chosen), np.uint64), 0
     for j, row in enumerate(chosen):  # with no inner loop, many cache misses are awaited at once
         total += starts[row + 1] - starts[row]
-        firsts[j], new_starts[j + 1], new_shifts[j] = starts[row], total, shifts[row] + offset
+        firsts[j], new_starts[j + 1] = starts[row], total
+        new_shifts[j] = shift * squared[row] + offset
     new_features, new_values = np.empty(total, np.uint32), np.empty(total, like.dtype)
     for j in range(len(chosen)):
         k = firsts[j]
@@ -103,11 +104,11 @@ def sweep(
     `weights` is a sparse matrix, by rows, and sums[i, o] += K × weights[j, o]. But if `block` has
     rows, each source has one output o, and block[o, first_column + i] = K, in whole panels.
     """
-    starts, features, values, shifts = rows
+    starts, features, values, squared, shift = rows
     source_starts, source_features, source_values, source_shifts = sources
     weight_starts, weight_outputs, weight_values = weights
     zero = zeros(block, PANEL_BYTES)
-    lanes = PANEL_BYTES // block.itemsize
+    lanes = len(zero)
     outputs = sums.shape[1]
 
     # With few features, each has its own line in the panel. With many, only those that the panel
@@ -132,7 +133,7 @@ def sweep(
         lines: Any = width if narrow else 0
         for lane in range(count):
             row = np.uint64(targets[first + lane])
-            panel[np.uint64(shift_line + lane)] = shifts[row]
+            panel[np.uint64(shift_line + lane)] = shift * squared[row]
             for k in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
                 line = np.int64(line_of[np.uint32(features[k])])
                 if not narrow:  # with no branch on `new`, which would be mispredicted

@@ -150,17 +150,20 @@ class Points:
         return np.arange(self.count)
 
     @cached_property
-    def rows(self) -> tuple[Any, Any, Floats, Floats]:
-        """Row pointers, features, values and shifts, for `panels`."""
+    def rows(self) -> tuple[Any, Any, Floats, Floats, float]:
+        """For `panels`: row pointers, features, values, each ‖x‖², and the shift for each unit."""
         assert self.formula is not None
-        return *self._compressed[:3], self.formula.shift * self.squared
+        return *self._compressed[:3], self.squared, self.formula.shift
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether X − centre multiplies faster as a sparse matrix than as a dense one."""
+        return self.nonzeros < _SPARSE_SHARE * self.width
 
     @cached_property
     def matrix(self) -> Matrix:
-        """X − centre, sparse or dense, whichever multiplies faster."""
-        if self.nonzeros >= _SPARSE_SHARE * self.width:
-            return translate(dense(self.X), self.centre)
-        return self._sparse
+        """X − centre."""
+        return self._sparse if self.is_sparse else translate(dense(self.X), self.centre)
 
     @property
     def _sparse(self) -> Matrix:

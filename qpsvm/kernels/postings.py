@@ -16,7 +16,7 @@ from qpsvm.kernels.simd import load, store, zeros
 @jit
 def index(rows: Any, targets: Any, width: int, like: Any) -> Any:
     """The `targets` by columns, in the precision of `like`, with their shifts in whole panels."""
-    starts, features, values, shifts = rows
+    starts, features, values, squared, shift = rows
     begins = np.zeros(width + 2, np.uint32)
     for row in targets:
         for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
@@ -27,7 +27,7 @@ def index(rows: Any, targets: Any, width: int, like: Any) -> Any:
     lanes = PANEL_BYTES // like.itemsize
     own_shifts = np.zeros((len(targets) + lanes - 1) // lanes * lanes, like.dtype)
     for i in range(len(targets)):
-        own_shifts[i] = shifts[targets[i]]
+        own_shifts[i] = shift * squared[targets[i]]
         for k in range(np.uint64(starts[targets[i]]), np.uint64(starts[targets[i] + 1])):
             after = np.uint32(features[k] + 1)
             holders[begins[after]], entries[begins[after]] = i, values[k]
@@ -49,7 +49,7 @@ def fill(
             feature, value = source_features[k], source_values[k]
             for at in range(np.uint64(begins[feature]), np.uint64(begins[feature + 1])):
                 dots[holders[at]] += value * entries[at]
-        for at in range(0, len(shifts), PANEL_BYTES // block.itemsize):
+        for at in range(0, len(shifts), len(zero)):
             z = load(dots, at, zero) + load(shifts, at, zero) + source_shifts[j]
             store(block, slots[j] * block.shape[1] + first + at, kernel_value(z, function, degree))
             store(dots, at, zero)

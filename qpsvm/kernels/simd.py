@@ -67,6 +67,19 @@ def zeros(typing: Any, like: Any, size: Any) -> Any:
     return vector(like, size), lambda context, *_: context.get_constant_null(vector)
 
 
+@overload(len)
+def _lanes(vector: Any) -> Any:
+    """A constant to the compiler, as a count that is derived from an array's `itemsize` is not."""
+    if not isinstance(vector, Vector):
+        return None
+    count = vector.count
+
+    def lanes(vector: Any) -> Any:
+        return count
+
+    return lanes
+
+
 @intrinsic
 def load(typing: Any, array: Any, at: Any, like: Any) -> Any:
     """A vector of the type of `like`, from the flat position `at` of a contiguous array."""

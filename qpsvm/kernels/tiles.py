@@ -63,5 +63,5 @@ def _from_dots(flat: Any, scale: Any, down: Any, across: Any, function: int, deg
         for j in range(len(across)):
             row[j] = scale * row[j] + shift + across[j]
     zero = zeros(flat, PANEL_BYTES)
-    for at in range(0, len(down) * len(across), PANEL_BYTES // flat.itemsize):
+    for at in range(0, len(down) * len(across), len(zero)):
         store(flat, at, kernel_value(load(flat, at, zero), function, degree))

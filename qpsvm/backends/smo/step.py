@@ -15,7 +15,7 @@ from qpsvm.backends.smo.free import newton_step
 from qpsvm.compiled import inner, jit
 from qpsvm.kernels.simd import argmax, fma, largest, load, maximum, store, tagged, zeros
 
-_VECTOR_BYTES = 64  # one AVX-512 register, or two of AVX2, which hides a maximum's latency
+_VECTOR_BYTES = 128  # two AVX-512 registers, or four of AVX2, which hides a maximum's latency
 _BARRED = 1e30  # added to the score of a variable that has no room; infinity would give NaN
 _SAME_ROOM = 1e-15  # two rooms this close, relatively, differ by rounding alone
 _NEGATIVE = -1e-5  # a curvature under this share of Kᵢᵢ + Kⱼⱼ is more than rounding
@@ -65,7 +65,7 @@ def optimise(
     _, coef, v_start, lower, upper, diagonal, group = block
     size, width = len(coef), K.shape[1]
     zero = zeros(K, _VECTOR_BYTES)
-    lanes = _VECTOR_BYTES // K.itemsize
+    lanes = len(zero)
     rounding = 1e-7 if K.itemsize == 4 else 1e-16
 
     # Rows of `state`: v, diag(K), and for each group who is barred from rising and from falling.
@@ -112,15 +112,20 @@ def optimise(
         # The search for j. A curvature that is zero or negative sends the step to a bound.
         v_i, K_ii = zero + state[i], state[width + i]
         least = rounding * abs(K_ii) + 1e-24
-        best = widest = zero
+        best = zero
         for at in range(0, width, lanes):
             slopes = maximum(v_i - load(state, at, zero) - load(state, no_fall + at, zero), zero)
             curvatures = fma(load(K, i * width + at, zero), -2.0, load(state, width + at, zero))
             gains = slopes * slopes / maximum(curvatures + K_ii, least)
-            best, widest = maximum(best, tagged(gains, at)), maximum(widest, slopes)
+            best = maximum(best, tagged(gains, at))
         j = argmax(best)
 
         slope = state[i] - state[j]
+        widest = zero + slope
+        if slope <= target:  # another partner's may still be over it
+            for at in range(0, width, lanes):
+                slopes = v_i - load(state, at, zero) - load(state, no_fall + at, zero)
+                widest = maximum(widest, slopes)
         if state[no_rise + i] or state[no_fall + j] or slope <= 0 or largest(widest) <= target:
             settled += 1
         else:
