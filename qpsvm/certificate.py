@@ -73,12 +73,14 @@ def assess(
     if estimate is None:
         return judge(problem, alpha, problem.expand(coef))
     values, pending = estimate.copy(), np.ones(problem.n_samples, np.bool_)
+    weights = problem.by_sample(coef)
+    support = np.flatnonzero(weights)
     probes = np.zeros_like(pending)
     probes[:: max(1, len(probes) // _PROBES)] = True
     if len(probes) > _PROBES:
         probes[np.argpartition(problem.points.squared, -_PROBES)[-_PROBES:]] = True
     error = problem.points.single_error * math.sqrt(coef @ coef) / _SAFETY  # until one is seen
-    later, cross = None, 0.0  # the rows that the first pass left, and its terms of ‖w‖² with them
+    later, cross = None, 0.0  # the support that the first pass left, and its terms of ‖w‖² with it
     while True:
         rising, falling, _ = thresholds(problem.signed, coef, values)
         undecided = _undecided(problem.signed, coef, values, rising, falling, _SAFETY * error)
@@ -87,10 +89,10 @@ def assess(
             break
         pending[rows] = False
         if later is None:
-            later = pending.copy()
-            exact = problem.expand(coef * later[problem.sample], rows)
-            cross = float(problem.by_sample(coef)[rows] @ exact)
-            exact += problem.expand(coef * ~later[problem.sample], rows)
+            later, now = support[pending[support]], support[~pending[support]]
+            exact, rest = problem.products(weights, [(rows, later), (rows, now)])
+            cross = float(weights[rows] @ exact)
+            exact += rest
         else:
             exact = problem.expand(coef, rows)
         error = max(error, float(np.abs(exact - values[rows]).max()))
@@ -98,22 +100,21 @@ def assess(
     found = judge(problem, alpha, values, exact=not pending.any())
     if found.exact or not found.certificate.holds(tol):
         return found
-    return judge(problem, alpha, values, False, _excess(problem, coef, values, later) - cross)
+    return judge(problem, alpha, values, False, _excess(problem, weights, values, later) - cross)
 
 
-def _excess(problem: DualProblem, coef: Floats, values: Floats, among: Any) -> float:
-    """Σ cᵢ valuesᵢ over the rows `among`, less the exact terms of ‖w‖² within those rows.
+def _excess(problem: DualProblem, weights: Floats, values: Floats, rows: Any) -> float:
+    """Σ weightsᵢ valuesᵢ over `rows`, less the exact terms of ‖w‖² within them.
 
     K is symmetric, so a strip of them meets each earlier strip twice and no later one.
     """
-    weights = problem.by_sample(coef)
-    rows = np.flatnonzero(among & (weights != 0))
-    excess, end = float(weights[rows] @ values[rows]), 0
-    for strip in np.array_split(rows, min(_STRIPS, 1 + len(rows) // _STRIP_ROWS)):
-        own, end = np.zeros(len(weights), np.bool_), end + len(strip)
-        own[strip], met = True, rows[:end]
-        exact = problem.expand(coef * own[problem.sample], met)
-        excess -= float((weights[met] * (2 - own[met])) @ exact)
+    strips = np.array_split(rows, min(_STRIPS, 1 + len(rows) // _STRIP_ROWS))
+    ends = np.cumsum([len(strip) for strip in strips])
+    pairs = [(rows[:end], strip) for end, strip in zip(ends, strips, strict=True)]
+    excess = float(weights[rows] @ values[rows])
+    for (met, strip), exact in zip(pairs, problem.products(weights, pairs), strict=True):
+        times = np.repeat([2, 1], [len(met) - len(strip), len(strip)])
+        excess -= float((weights[met] * times) @ exact)
     return excess
 
 

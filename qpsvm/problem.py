@@ -7,7 +7,7 @@ import numpy as np
 
 from qpsvm import display, memory
 from qpsvm.arrays import Floats, Indices, Matrix, as_vector, dense
-from qpsvm.cluster.rows import RemotePoints, RemoteRows, as_rows
+from qpsvm.cluster.rows import Pair, RemotePoints, RemoteRows, as_rows
 from qpsvm.errors import InputError
 from qpsvm.kernels import Kernel, KernelLike, Precomputed, as_kernel, products, symmetric
 from qpsvm.kernels.points import Points
@@ -168,11 +168,17 @@ class DualProblem:
         The linear kernel is taken on `points`, which may be centred: that moves b alone.
         """
         weights = self.by_sample(coef)
-        support = np.flatnonzero(weights)
         rows = self.points.everything if rows is None else rows
+        return self.products(weights, [(rows, np.flatnonzero(weights))], dtype)[0]
+
+    def products(self, weights: Floats, pairs: list[Pair], dtype: Any = np.float64) -> list[Floats]:
+        """K[rows, columns] @ weights[columns] for each pair, whose columns are distinct samples."""
         if isinstance(self.X, RemoteRows):
-            return self.X.product(self.points, rows, support, weights[support], dtype)
-        return symmetric.product(self.points, rows, support, weights[support], dtype)
+            return self.X.products(self.points, weights, pairs, dtype)
+        return [
+            symmetric.product(self.points, rows, columns, weights[columns], dtype)
+            for rows, columns in pairs
+        ]
 
     def restricted(self, variables: Indices, coef: Floats, values: Floats) -> "DualProblem":
         """The problem in `variables` alone, with the rest held. `values` is `expand(coef)`.

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +15,8 @@ from qpsvm.kernels import Kernel, Precomputed, products
 from qpsvm.kernels.points import Points
 
 _TYPICAL_ROWS = 63  # enough to find a centre
+
+Pair: TypeAlias = tuple[Indices, Indices]  # rows of K, and columns
 
 
 def is_dask_array(X: Any) -> bool:
@@ -53,10 +55,10 @@ class RemoteRows:
         """Fetch these rows."""
         raise NotImplementedError
 
-    def product(
-        self, points: Points, rows: Indices, sources: Indices, weights: Floats, dtype: Any
-    ) -> Floats:
-        """K[rows, sources] @ weights, computed where the rows are."""
+    def products(
+        self, points: Points, weights: Floats, pairs: Sequence[Pair], dtype: Any
+    ) -> list[Floats]:
+        """`DualProblem.products`, computed where the rows are."""
         raise NotImplementedError
 
 
@@ -110,13 +112,16 @@ class DaskRows(RemoteRows):
         distinct, places = np.unique(rows, return_inverse=True)
         return stacked(compute(*self.subset(distinct).blocks))[places]
 
-    def product(
-        self, points: Points, rows: Indices, sources: Indices, weights: Floats, dtype: Any
-    ) -> Floats:
-        if not len(rows) or not len(sources):
-            return np.zeros(len(rows))
-        task = partial(_product, points.take(sources), weights, dtype)
-        return np.concatenate(self.subset(rows).map(task))
+    def products(
+        self, points: Points, weights: Floats, pairs: Sequence[Pair], dtype: Any
+    ) -> list[Floats]:
+        def product(rows: Indices, sources: Indices) -> Floats:
+            if not len(rows) or not len(sources):
+                return np.zeros(len(rows))
+            task = partial(_product, points.take(sources), weights[sources], dtype)
+            return np.concatenate(self.subset(rows).map(task))
+
+        return [product(*pair) for pair in pairs]
 
 
 def _checked(block: Any, first: int) -> Matrix:

@@ -19,7 +19,7 @@ from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem
 
 _SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
-_BLOCK_GROWTH, _BLOCK_PROGRESS, _RESTORE_AFTER = 1.2, 0.1, 3  # fewer rounds, for about equal work
+_BLOCK_GROWTH = 1.2
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,14 @@ class Dask(SMO):
 
 
 class _FewerRounds(Run):
-    """Each round costs a round trip, so its block is larger and is solved further.
+    """Each round costs a round trip, so its block is larger, is solved further, and is not dropped.
 
-    Rows set aside come back sooner, since that work is shared and the rounds' is not.
+    Rows join and come back sooner, since that work is shared and the rounds' is not.
     """
 
-    block_progress, restore_after = _BLOCK_PROGRESS, _RESTORE_AFTER
+    block_progress, near_progress = 0.1, 0.05
+    restore_after, admit_share = 2.2, 0.7
+    solves_every_block = True
 
     def _size(self) -> int:
         wanted = max(_SMALLEST_BLOCK, int(_BLOCK_GROWTH * super()._size()))

@@ -48,8 +48,8 @@ class _BlockRows(_AllRows):
         self.whole, self.samples, self.place = whole, NOBODY, np.empty(whole.count, np.intp)
 
     def renew(self, samples: Indices, offers: list[Offer]) -> None:
-        parcels = [offer.parcel for offer in offers]
-        new = np.concatenate([offer.samples for offer in offers])
+        fresh, parcels = map(list, zip(*(offer.rows for offer in offers), strict=True))
+        new = np.concatenate(fresh)
         self.place[new] = -1
         kept = np.bincount(self.place[samples] + 1)[1:].nonzero()[0]
         if len(kept):
@@ -88,9 +88,9 @@ class ShardedGradient(Gradient):
 
     def _add(self, rows: Indices, sources: Indices, change: Floats, busy: Any) -> None:
         """This is for the start, before the shards have their values."""
-        self.values[rows] += self.team.product(
-            self.problem.points, rows, sources, change, self.dtype
-        )
+        weights = np.zeros(len(self.values))
+        weights[sources] = change
+        self.values[rows] += self.problem.products(weights, [(rows, sources)], self.dtype)[0]
         self.evaluations += len(rows) * len(sources)
 
     @property
@@ -205,8 +205,11 @@ class ShardedGradient(Gradient):
 
     def _update(self, parts: list[tuple[int, Floats]], dtype: Any) -> None:
         """Add to each part what c has changed since its snapshot. Each source is sent once."""
-        if parts:
-            changes = {label: self.problem.by_sample(self.coef - then) for label, then in parts}
-            moved = np.flatnonzero(np.any(list(changes.values()), axis=0))
-            weights = {label: change[moved] for label, change in changes.items()}
-            self.team.add(moved, weights, dtype)
+        changed = np.zeros(len(self.coef), np.bool_)
+        for _, then in parts:
+            changed |= self.coef != then
+        moved = changed.nonzero()[0]
+        samples, place = np.unique(self.signed.sample[moved], return_inverse=True)
+        now = self.coef[moved]
+        weights: Any = {label: np.bincount(place, now - then[moved]) for label, then in parts}
+        self.team.add(samples, weights, dtype)

@@ -66,7 +66,7 @@ def _written(array: Any, at: int, part: Any) -> tuple[Any, Any]:
     """`array`, or a longer one, with `part` from `at` on; and the same, cut off after `part`."""
     end = at + len(part)
     if end > len(array):
-        array, old = np.empty(2 * end, array.dtype), array
+        array, old = np.empty(4 * end, array.dtype), array  # memory is taken as it is written
         array[:at] = old[:at]
     array[at:end] = part
     return array, array[:end]

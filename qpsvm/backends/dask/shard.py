@@ -1,8 +1,6 @@
 """What a worker holds of one large fit: of W shards, number s has the rows s, s + W, s + 2W, ..."""
 
-import asyncio
 import pickle
-from concurrent.futures import wait
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +20,7 @@ from qpsvm.problem import DualProblem
 
 # Where `Shard.add` adds: a number from zero up is the label of some rows that were set aside.
 ACTIVE, SUMS = -1, -2
-_UNDISTURBED_SECONDS = 0.1  # most rounds take less, and the worker's heartbeat can wait so long
-_CHECK_CYCLES = 1e9  # a thread works for some 0.3 s before it asks whether it is still wanted
+CHECK_CYCLES = 1e9  # a thread works for some 0.3 s before it asks whether it is still wanted
 
 
 class Offer(NamedTuple):
@@ -32,8 +29,7 @@ class Offer(NamedTuple):
     variables: Indices
     near: Indices  # those of them that are neighbours of the seeds
     values: Floats  # at each variable's row
-    samples: Indices  # those of their rows that the client lacks
-    parcel: Parcel
+    rows: Any  # if asked for, those of their samples that the client lacks, and a parcel of them
     free: int
     n_rows: int
     n_active: int
@@ -59,17 +55,14 @@ class Shard:
     ) -> None:
         self.task, self.packed, self.index, self.count = Task(), packed, index, count
         self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
-        self.guests = Guests(self.points)
+        self.guests, self.closed = Guests(self.points), list[Floats]()
 
-    async def run(self, message: bytes) -> bytes:
+    async def run_briefly(self, message: bytes) -> bytes:
+        """`run` on the worker's event loop: no thread need wake, and no chore comes between."""
+        return self.run(message)
+
+    def run(self, message: bytes) -> bytes:
         """Make each call in the message, and return what the last one returns."""
-        work = self.task.worker.executors["actor"].submit(self._run, message)
-        # All shards wait for the slowest, so the worker's own chores are put off until after it.
-        if wait([work], _UNDISTURBED_SECONDS).done:
-            return work.result()
-        return await asyncio.wrap_future(work)
-
-    def _run(self, message: bytes) -> bytes:
         try:
             with threads(self.task.threads), serial_blas():
                 for name, *arguments in pickle.loads(message):
@@ -105,16 +98,12 @@ class Shard:
         gradient, sample = self.gradient, self.gradient.signed.sample
         around, gradient.dtype = (self.guests.points, seeds), dtype
         block, _, free = gradient.select_around(around, self.last, size)
-        rows, wanted = sample[block.variables], np.zeros(self.points.count, np.bool_)
-        wanted[rows] = with_rows
-        wanted[sample[self.last]] = False
-        new, self.last = wanted.nonzero()[0], block.variables
+        rows, known, self.last = sample[block.variables], sample[self.last], block.variables
         return Offer(
             self.variables[block.variables],
             self.variables[gradient.near],
             gradient.values[rows],
-            new * self.count + self.index,
-            parcel(self.points, new, self.packed),
+            self._rows(rows, known) if with_rows else None,
             free,
             gradient.n_rows,
             gradient.n_active,
@@ -122,6 +111,13 @@ class Shard:
             gradient.evaluations,
             float(gradient.coef @ gradient.values[sample]) if with_quadratic else 0.0,
         )
+
+    def _rows(self, rows: Indices, known: Indices) -> tuple[Indices, Parcel]:
+        wanted = np.zeros(self.points.count, np.bool_)
+        wanted[rows] = True
+        wanted[known] = False
+        new = wanted.nonzero()[0]
+        return new * self.count + self.index, parcel(self.points, new, self.packed)
 
     def assign(self, coefs: list[Floats]) -> None:
         """The new c of the variables that each shard offered."""
@@ -134,7 +130,7 @@ class Shard:
             moved = weight.nonzero()[0]
             sources = self.guests.points, slots[moved]
             each = max(1, len(moved)) * products.cycles(self.points, dtype)
-            step = products.padded(int(1 + _CHECK_CYCLES * self.task.threads / each))
+            step = products.padded(int(1 + CHECK_CYCLES * self.task.threads / each))
             for first in range(0, len(rows), step):
                 self.task.check()
                 part = rows if len(rows) <= step else rows[first : first + step]
@@ -153,8 +149,12 @@ class Shard:
     def open_sums(self, samples: Indices) -> None:
         self.summed, self.sums = samples // self.count, np.zeros(self.points.count)
 
-    def close_sums(self) -> Floats:
-        return self.sums[self.summed]
+    def close_sums(self) -> None:
+        self.closed.append(self.sums[self.summed])
+
+    def hand_in(self) -> list[Floats]:
+        closed, self.closed = self.closed, []
+        return closed
 
     def values(self) -> Floats:
         return self.gradient.values

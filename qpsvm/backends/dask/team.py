@@ -7,6 +7,7 @@ import uuid
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -16,16 +17,19 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.backends.dask.guests import Roster
 from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
-from qpsvm.backends.dask.shard import SUMS, Shard
+from qpsvm.backends.dask.shard import CHECK_CYCLES, SUMS, Shard
 from qpsvm.cluster.client import workers_of
-from qpsvm.cluster.rows import DaskRows, RemoteRows, stacked
+from qpsvm.cluster.rows import DaskRows, Pair, RemoteRows, stacked
 from qpsvm.kernels.points import Points
+from qpsvm.kernels.products import cycles
 from qpsvm.parallel import slices
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
 _BATCH_VALUES = 2**18  # many rows travel in batches of 2 MB, so that no worker holds them all
 _LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
 _KEPT_BATCHES = 4  # of packed rows; on long dense rows the kernel work outweighs the traffic
+_OTHER_SOURCES = 128  # all that a round does besides `add` costs less than so many sources more
+_FIRST_TRIPS = 3  # may have to wait for the compiler
 
 
 class WorkerLostError(Exception):
@@ -41,12 +45,17 @@ class Team(RemoteRows):
 
     def __init__(self, client: Any, points: Points) -> None:
         self.client, self.shape = client, points.X.shape
-        self.workers = sorted(workers_of(client))[: points.count]
+        threads = workers_of(client)
+        self.workers = sorted(threads)[: points.count]
         self.count, self.packed = len(self.workers), packs(points)
+        # What a user's kernel costs is not known, so its work is never taken to be brief.
+        budget = CHECK_CYCLES * self.count * min(threads.values()) * points.expands
+        self.brief_sources = budget / points.count / cycles(points, np.float32) - _OTHER_SOURCES
         self.here = None if isinstance(points.X, RemoteRows) else points  # if the client has X
         self.futures: list[Any] = []
-        self.actors: list[Any] = []
+        self.runs = self.brief_runs = list[Any]()  # each shard's methods
         self.told: list[Any] = []  # calls for all, and lists with a call for each
+        self.unsent = 0  # the rows that they carry
         self.batch = max(
             _LEAST_BATCH,
             int(_BATCH_VALUES / (1 + (points.nonzeros if self.packed else points.width))),
@@ -66,17 +75,20 @@ class Team(RemoteRows):
     def _place(self, points: Points) -> None:
         from distributed import wait
 
-        client, X, name = self.client, points.X, uuid.uuid4().hex
+        client, X, centre, name = self.client, points.X, points.centre, uuid.uuid4().hex
+        if self.here and self.packed and points.is_sparse:  # the zeros need not travel
+            X, centre = points.matrix, None
         sent: list[Any] = []
         try:
             if isinstance(X, DaskRows):  # in one graph, so that each block is computed once
                 sent = client.compute([piece for hand in X.dealt(self.count) for piece in hand])
             else:
                 for s, worker in enumerate(self.workers):
-                    sent += client.scatter([X[s :: self.count].copy()], [worker], hash=False)
+                    own = points.everything[s :: self.count]
+                    sent += client.scatter([X[own]], [worker], hash=False)
             each = len(sent) // self.count
             for s, worker in enumerate(self.workers):
-                make = partial(Shard, points.kernel, points.centre, self.packed, s, self.count)
+                make = partial(Shard, points.kernel, centre, self.packed, s, self.count)
                 options = {"key": f"qpsvm-shard-{name}-{s}", "workers": [worker], "actor": True}
                 self.futures.append(client.submit(make, sent[s * each : (s + 1) * each], **options))
             while not all(future.done() for future in self.futures):
@@ -84,7 +96,8 @@ class Team(RemoteRows):
                     wait(self.futures, timeout=_LOOK_SECONDS)
                 if self._has_lost_worker():
                     raise WorkerLostError
-            self.actors = client.gather(self.futures)
+            actors = client.gather(self.futures)
+            self.runs, self.brief_runs = [a.run for a in actors], [a.run_briefly for a in actors]
         finally:
             for future in sent:
                 future.release()
@@ -95,7 +108,7 @@ class Team(RemoteRows):
     def close(self) -> None:
         """Free the shards, and stop what they are doing."""
         self.client.cancel(self.futures)
-        self.actors = []
+        self.runs = self.brief_runs = []
 
     def tell(self, *call: Any) -> None:
         """Have every shard make this call: the name of a method of `Shard`, and its arguments."""
@@ -125,8 +138,9 @@ class Team(RemoteRows):
             messages = [self._message(s) for s in range(self.count)]
         else:
             messages = [self._message(0)] * self.count
-        self.told, began = [], time.perf_counter()
-        replies = self.client.sync(self._replies, messages)
+        methods = self.brief_runs if self._is_brief() else self.runs
+        self.told, self.unsent, began = [], 0, time.perf_counter()
+        replies = self._replies(methods, messages)
         size, waited = sum(map(len, messages + replies)), time.perf_counter() - began
         self.counters.update({"round trips": 1, "bytes sent": size, "seconds waited": waited})
         answers = [pickle.loads(reply) for reply in replies]
@@ -135,21 +149,28 @@ class Team(RemoteRows):
                 raise answer
         return answers
 
-    async def _replies(self, messages: list[bytes]) -> list[Any]:
+    def _is_brief(self) -> bool:
+        """Whether the calls will end so soon that the workers' other business can wait."""
+        sources = sum(len(call[1]) for call in self.told if call[0] == "add")
+        return self.counters["round trips"] >= _FIRST_TRIPS and sources <= self.brief_sources
+
+    def _replies(self, methods: list[Any], messages: list[bytes]) -> list[bytes]:
+        async def call_all() -> list[bytes]:
+            calls = [method(message) for method, message in zip(methods, messages, strict=True)]
+            return [await call for call in calls]
+
         self._check()
-        calls = [actor.run(message) for actor, message in zip(self.actors, messages, strict=True)]
-        replies = asyncio.gather(*calls, return_exceptions=True)
+        # `client.sync` takes several more turns of the loop, which shows in a round.
+        replies = asyncio.run_coroutine_threadsafe(call_all(), self.client.loop.asyncio_loop)
         try:
-            while not (await asyncio.wait([replies], timeout=_LOOK_SECONDS))[0]:
+            while not futures.wait([replies], _LOOK_SECONDS).done:
                 self._check()  # a call to a dead actor waits for ever
         finally:
             replies.cancel()
-        for reply in replies.result():
-            if isinstance(reply, OSError):
-                raise WorkerLostError from reply
-            if isinstance(reply, BaseException):
-                self._check()
-                raise reply
+        if isinstance(error := replies.exception(), OSError):
+            raise WorkerLostError from error
+        if error:
+            self._check()
         return replies.result()
 
     def _check(self) -> None:
@@ -163,6 +184,8 @@ class Team(RemoteRows):
         return np.split(order, np.bincount(shard, minlength=self.count).cumsum()[:-1])
 
     def __getitem__(self, rows: Indices) -> Matrix:
+        if self.here:
+            return self.here.X[rows]
         homes = self.homes(rows)
         parts = self.ask_each("fetch", [(rows[home],) for home in homes])
         return stacked(parts)[np.argsort(np.concatenate(homes))]
@@ -171,29 +194,38 @@ class Team(RemoteRows):
         """Where the shards have these rows, until the next call. Any that they lack are sent."""
         new = self.roster.strangers(samples)
         if len(new):
-            new = new[np.concatenate(self.homes(new))]  # as the shards would send them
+            if not self.here:
+                new = new[np.concatenate(self.homes(new))]  # as the shards would send them
             rows = parcel_of(new)
             self.tell("keep", self.roster.enter(new), rows)
+            self.unsent += len(new)
         return self.roster.slot[samples]
 
     def add(self, sources: Indices, weights: dict[int, Floats], dtype: Any) -> None:
-        """`Shard.add` for any number of sources. The last batch travels with the next `ask`."""
+        """`Shard.add` for any number of sources. Less than a batch of rows waits for an `ask`."""
         for batch in slices(len(sources), self.batch):
             slots = self.slots(sources[batch], self._parcel)
             own = {place: weight[batch] for place, weight in weights.items()}
-            more = batch.stop < len(sources)
-            (self.ask if more and self.here else self.tell)("add", slots, own, dtype)
+            full = self.here and self.unsent >= self.batch  # else, fetching rows is the next trip
+            (self.ask if full else self.tell)("add", slots, own, dtype)
 
     def _parcel(self, samples: Indices) -> Parcel:
         if self.here:
             return parcel(self.here, samples, self.packed)
         return joined(self.ask_each("parcel", [(samples[home],) for home in self.homes(samples)]))
 
-    def product(
-        self, points: Points, rows: Indices, sources: Indices, weights: Floats, dtype: Any
-    ) -> Floats:
-        homes, sums = self.homes(rows), np.empty(len(rows))
-        self.tell_each("open_sums", [(rows[home],) for home in homes])
-        self.add(sources, {SUMS: weights}, dtype)
-        sums[np.concatenate(homes)] = np.concatenate(self.ask("close_sums"))
-        return sums
+    def products(
+        self, points: Points, weights: Floats, pairs: Sequence[Pair], dtype: Any
+    ) -> list[Floats]:
+        """All in one round trip, if the shards have the sources."""
+        orders = []
+        for rows, sources in pairs:
+            homes = self.homes(rows)
+            orders.append(np.concatenate(homes))
+            self.tell_each("open_sums", [(rows[home],) for home in homes])
+            self.add(sources, {SUMS: weights[sources]}, dtype)
+            self.tell("close_sums")
+        found = [np.empty(len(order)) for order in orders]
+        for sums, order, *parts in zip(found, orders, *self.ask("hand_in"), strict=True):
+            sums[order] = np.concatenate(parts)
+        return found

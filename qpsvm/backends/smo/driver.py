@@ -32,7 +32,7 @@ _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a
 _WHOLE_STEPS = 6  # for each row, on all of a cached K; a longer solve gains from smaller blocks
 _STEP_CYCLES = 1.5  # what a step costs for each variable of its block
 _SHRINK_EVERY = 5  # rounds
-_RESTORE_AFTER = 10  # rows set aside come back each time the violation has fallen this many times
+_RESTORE_AFTER = 10.0  # rows set aside come back each time the violation falls so many times
 # A large problem starts on a sample of its rows, since early steps are mostly undone. The next
 # part joins when the violation is under a share of its peak, or so many units (it starts at 2).
 _STAGGERED_ROWS, _PARTS, _ADMIT_SHARE, _ADMIT_AT = 8000, 6, 0.5, 1.5
@@ -83,7 +83,9 @@ def beginning(problem: DualProblem, start: Floats | None) -> tuple[Floats, type]
 class Run:
     """One solve, from the gradient at a feasible point to a certified answer."""
 
-    block_progress, restore_after = _BLOCK_PROGRESS, _RESTORE_AFTER
+    block_progress, near_progress = _BLOCK_PROGRESS, _NEAR_PROGRESS
+    restore_after, admit_share = _RESTORE_AFTER, _ADMIT_SHARE
+    solves_every_block = False  # even one that was chosen just before more rows join
 
     def __init__(
         self, gradient: Gradient, tol: float, budget: Budget, progress: Callback | None
@@ -123,11 +125,14 @@ class Run:
             if not gradient.aside or gradient.waiting:
                 with_all_rows = violation
             peak = max(peak, violation)
-            if gradient.waiting and violation <= max(target, _ADMIT_AT * unit, _ADMIT_SHARE * peak):
+            admit_at = max(target, _ADMIT_AT * unit, self.admit_share * peak)
+            if gradient.waiting and violation <= admit_at:
                 peak = 0.0
                 gradient.shrink(block)
+                self._before_rows_join(block, violation, unit)
                 gradient.admit()
             elif gradient.aside and violation <= max(target, with_all_rows / self.restore_after):
+                self._before_rows_join(block, violation, unit)
                 self.shrink_in = 0
                 gradient.restore()
             elif violation <= target:
@@ -174,6 +179,11 @@ class Run:
         least = max(_CHEAP_BLOCK if self.cheap else _SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
         return products.padded(int(min(LARGEST_BLOCK, max(least, wanted))))
 
+    def _before_rows_join(self, block: Block, violation: float, unit: float) -> None:
+        if self.solves_every_block and violation > _AIM * self.tol * unit:
+            self.shrink_in = _SHRINK_EVERY  # none are set aside meanwhile
+            self._round(block, violation, unit, by_newton=False)
+
     def _round(self, block: Block, violation: float, unit: float, by_newton: bool) -> bool:
         """Solve one block and update the gradient. Returns whether to go on."""
         gradient, size = self.gradient, len(block.variables)
@@ -206,7 +216,7 @@ class Run:
         """Take as many steps in the block as it is worth, and return their number."""
         gradient, size = self.gradient, len(block.variables)
         share = _CHEAP_PROGRESS if self.cheap else self.block_progress
-        share = _NEAR_PROGRESS if len(gradient.near) else share
+        share = self.near_progress if len(gradient.near) else share
         share = _ALONE_PROGRESS if size >= len(gradient.movable) else share
         goal = max(_AIM * self.tol * unit / 2, share * violation)
         limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
