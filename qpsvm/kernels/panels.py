@@ -11,12 +11,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from qpsvm.compiled import brief_jit, jit
-from qpsvm.kernels.simd import exp2, fma, load, minimum, store, zeros
+from qpsvm.kernels.simd import exp2, fma, load, minimum, prefetch, store, zeros
 
 PANEL_BYTES = 256  # eight AVX2 registers: as many independent sums as keep both multipliers busy
 EXP, POWER, TANH = 0, 1, 2  # the function that turns z = scale × a·b + shifts into K
 _FLUSH = 64  # sources summed in working precision before their total moves to float64
 _NARROW = 32  # up to this many features per nonzero, clearing every line beats tracking them
+_AHEAD = 12  # rows: so far ahead of its turn, a row is asked for from memory
 _TANH_LIMIT = 60.0  # 2^z cannot overflow below it, and tanh is 1 to the last bit
 
 
@@ -66,7 +67,10 @@ def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> An
         new_shifts[j] = shift * squared[row] + offset
     new_features, new_values = np.empty(total, np.uint32), np.empty(total, like.dtype)
     for j in range(len(chosen)):
-        k = firsts[j]
+        k, ahead = firsts[j], firsts[min(j + _AHEAD, len(chosen) - 1)]
+        prefetch(features, ahead)
+        prefetch(values, ahead)
+        prefetch(values, ahead + np.uint64(8))
         for at in range(new_starts[j], new_starts[j + 1]):
             new_features[at], new_values[at] = features[k], scale * values[k]
             k += np.uint64(1)
@@ -144,6 +148,11 @@ def sweep(
                 panel[np.uint64(line + lane)] = values[k]
 
         flush = _FLUSH * (1 + outputs // 8)
+        for following_row in targets[first + lanes : first + 2 * lanes]:
+            ahead = np.uint64(starts[following_row])
+            prefetch(features, ahead)
+            prefetch(values, ahead)
+            prefetch(values, ahead + np.uint64(8))
         for begin in range(0, len(source_shifts), flush):
             for j in range(np.uint64(begin), np.uint64(min(begin + flush, len(source_shifts)))):
                 following = j + np.uint64(1)

@@ -199,7 +199,7 @@ def parts(length: int, cycles_each: float, whole: int = PADDING) -> list[slice]:
     if total < _SHARED_CYCLES:
         return [slice(0, length)]
     threads = thread_count()
-    shares = threads * min(4, math.ceil(total / _SHARED_CYCLES / 8)) if threads > 1 else 1
+    shares = threads * min(4, math.ceil(total / _SHARED_CYCLES / 3)) if threads > 1 else 1
     return slices(length, whole * math.ceil(length / max(shares, total / _TASK_CYCLES) / whole))
 
 

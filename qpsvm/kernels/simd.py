@@ -98,6 +98,21 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     return (types.void(array, types.intp, vector), emit) if array.dtype == vector.dtype else None
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Ask for array[at] to be brought into the cache. It never faults."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
+
+    return types.none(array, at), emit
+
+
 def _lanewise(operation: Callable[..., Any], *kinds: Any) -> Any:
     """Type and emit an operation on vectors, in which a scalar stands for all lanes."""
     vector = next(kind for kind in kinds if isinstance(kind, Vector))

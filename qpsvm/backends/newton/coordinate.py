@@ -12,9 +12,10 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.newton.loops import survey
-from qpsvm.backends.newton.rows import SparseRows, prefetch
+from qpsvm.backends.newton.rows import SparseRows
 from qpsvm.backends.newton.run import Run
 from qpsvm.compiled import jit
+from qpsvm.kernels.simd import prefetch
 from qpsvm.parallel import checkpoint
 from qpsvm.problem import Signed
 

@@ -10,10 +10,6 @@ from operator import iadd
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.compiled import jit
@@ -118,23 +114,6 @@ def _split(task: Callable[[slice], Any], count: int, each: float, result: int = 
 def _sum(parts: Iterator[Floats]) -> Floats:
     return reduce(iadd, parts)
 
-
-@intrinsic
-def _prefetch(typing: Any, array: Any, at: Any) -> Any:
-    """Ask for array[at] to be brought into the cache. It never faults."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        int32 = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
-
-    return types.none(array, at), emit
-
-
-prefetch: Any = _prefetch
 
 # Unsigned indices spare the test for a negative one, which takes a third of these loops' time.
 
