@@ -152,8 +152,9 @@ for backend in [
 ]:
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
-        for _ in range(1 if backend.options else 1000):
-            backend.solve(qpsvm.svc_problem(X, y), 1e-3, qpsvm.Budget(), None, None)
+        runs, tol = (1, 1e-300) if backend.options else (1000, 1e-3)  # OSQP stops once tol holds
+        for _ in range(runs):
+            backend.solve(qpsvm.svc_problem(X, y), tol, qpsvm.Budget(), None, None)
     except KeyboardInterrupt:
         continue
     sys.exit(f"{backend} swallowed it")
