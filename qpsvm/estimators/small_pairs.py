@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
-from qpsvm.backends.smo.step import Block, optimise
+from qpsvm.backends.smo.step import VECTOR_BYTES, Block, optimise
 from qpsvm.certificate import FEASIBLE, Certificate, _objectives, thresholds
 from qpsvm.compiled import inner, jit
 from qpsvm.estimators.plan import Plan, Solution, Summary, is_far
@@ -28,7 +28,7 @@ _STRIP_VALUES = 2**18  # kernel values between one class and the next few, which
 _THREADED_ROWS = 500  # with fewer in all, the fit ends before a second thread is of use
 _STEPS_PER_ROW, _LEAST_STEPS = 20, 2000  # a pair that needs more is better left to `solve`
 _ROUNDING = 1e-15  # of Σ|α| × the size of K's terms: how far rounding can move f
-_LANES = 8  # `optimise` reads rows in vectors of this many float64 values
+_LANES = VECTOR_BYTES // 8  # `optimise` reads rows in vectors of this many float64 values
 _TRANSPOSED_ROWS = 64  # at a time, so that the cache lines being read all stay in L1
 _REASON = "the classes are small, so each pair is a single block"
 

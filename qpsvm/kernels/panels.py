@@ -55,6 +55,14 @@ def compress(X: Any, centre: Any, starts: Any, features: Any, values: Any, squar
         squared[i] = total
 
 
+@register_jitable(inline="always")
+def _ask_for(features: Any, values: Any, first: Any) -> None:
+    """Start to load a row's first dozen nonzeros. The CPU follows a longer row by itself."""
+    prefetch(features, np.int64(first))
+    prefetch(values, np.int64(first))
+    prefetch(values, np.int64(first) + 8)
+
+
 @brief_jit
 def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> Any:
     """The `chosen` rows as sources: side by side, scaled, and in the precision of `like`."""
@@ -67,10 +75,8 @@ def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> An
         new_shifts[j] = shift * squared[row] + offset
     new_features, new_values = np.empty(total, np.uint32), np.empty(total, like.dtype)
     for j in range(len(chosen)):
-        k, ahead = firsts[j], firsts[min(j + _AHEAD, len(chosen) - 1)]
-        prefetch(features, ahead)
-        prefetch(values, ahead)
-        prefetch(values, ahead + np.uint64(8))
+        _ask_for(features, values, firsts[min(j + _AHEAD, len(chosen) - 1)])
+        k = firsts[j]
         for at in range(new_starts[j], new_starts[j + 1]):
             new_features[at], new_values[at] = features[k], scale * values[k]
             k += np.uint64(1)
@@ -147,12 +153,10 @@ def sweep(
                     lines += new
                 panel[np.uint64(line + lane)] = values[k]
 
+        for ahead in range(first + lanes, min(first + 2 * lanes, len(targets))):
+            _ask_for(features, values, starts[targets[ahead]])
+
         flush = _FLUSH * (1 + outputs // 8)
-        for following_row in targets[first + lanes : first + 2 * lanes]:
-            ahead = np.uint64(starts[following_row])
-            prefetch(features, ahead)
-            prefetch(values, ahead)
-            prefetch(values, ahead + np.uint64(8))
         for begin in range(0, len(source_shifts), flush):
             for j in range(np.uint64(begin), np.uint64(min(begin + flush, len(source_shifts)))):
                 following = j + np.uint64(1)

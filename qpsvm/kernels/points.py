@@ -151,7 +151,7 @@ class Points:
 
     @cached_property
     def rows(self) -> tuple[Any, Any, Floats, Floats, float]:
-        """For `panels`: row pointers, features, values, each ‖x‖², and the shift for each unit."""
+        """For `panels`: row pointers, features, values, each ‖x‖², and the formula's shift."""
         assert self.formula is not None
         return *self._compressed[:3], self.squared, self.formula.shift
 

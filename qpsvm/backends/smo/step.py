@@ -15,7 +15,7 @@ from qpsvm.backends.smo.free import newton_step
 from qpsvm.compiled import inner, jit
 from qpsvm.kernels.simd import argmax, fma, largest, load, maximum, store, tagged, zeros
 
-_VECTOR_BYTES = 128  # two AVX-512 registers, or four of AVX2, which hides a maximum's latency
+VECTOR_BYTES = 128  # two AVX-512 registers, or four of AVX2, which hides a maximum's latency
 _BARRED = 1e30  # added to the score of a variable that has no room; infinity would give NaN
 _SAME_ROOM = 1e-15  # two rooms this close, relatively, differ by rounding alone
 _NEGATIVE = -1e-5  # a curvature under this share of Kᵢᵢ + Kⱼⱼ is more than rounding
@@ -58,13 +58,13 @@ def optimise(
     """Take steps in `block.coef` until the block's violation is at most `target`.
 
     i is the variable that most wants to rise. Its partner j is the one with which the unclipped
-    step gains most, (vᵢ − vⱼ)² / curvature (Fan, Chen and Lin 2005). K has padded rows, and has
-    the block's diagonal added meanwhile. Returns the number of steps, the last i and j, and whether
-    a negative curvature was met.
+    step gains most, (vᵢ − vⱼ)² / curvature (Fan, Chen and Lin 2005). K's rows are padded to whole
+    vectors, and it has the block's diagonal added meanwhile. Returns the number of steps, the last
+    i and j, and whether a negative curvature was met.
     """
     _, coef, v_start, lower, upper, diagonal, group = block
     size, width = len(coef), K.shape[1]
-    zero = zeros(K, _VECTOR_BYTES)
+    zero = zeros(K, VECTOR_BYTES)
     lanes = len(zero)
     rounding = 1e-7 if K.itemsize == 4 else 1e-16
 
