@@ -21,6 +21,12 @@ def client(cluster):
 
 
 @pytest.fixture
+def small_blocks(monkeypatch):
+    """Else most problems of a test's size would be a block or two."""
+    monkeypatch.setattr("qpsvm.backends.dask.backend._TRIP_CYCLES", 0)
+
+
+@pytest.fixture
 def left_over(client):
     """What the cluster holds or runs, once it has had time to let go."""
 

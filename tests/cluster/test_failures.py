@@ -16,6 +16,8 @@ import pytest
 import qpsvm
 from qpsvm.cluster.client import connect
 
+pytestmark = pytest.mark.usefixtures("small_blocks")
+
 KERNEL = qpsvm.RBF(0.5)
 
 

@@ -11,6 +11,8 @@ import qpsvm
 from qpsvm.backends.dask.gradient import ShardedGradient
 from qpsvm.backends.dask.team import Team
 
+pytestmark = pytest.mark.usefixtures("small_blocks")
+
 KERNEL = qpsvm.RBF(0.5)
 BUILDERS = {
     "svc": lambda X, y, t: qpsvm.svc_problem(X, y, KERNEL, 5, sample_weight=np.arange(len(y)) % 3),

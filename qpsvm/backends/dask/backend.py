@@ -18,8 +18,9 @@ from qpsvm.kernels import Precomputed, products
 from qpsvm.parallel import serial_blas
 from qpsvm.problem import DualProblem
 
-_SMALLEST_BLOCK = 512  # a smaller one takes less time than its round trip
-_BLOCK_GROWTH = 1.2
+_TRIP_CYCLES = 8e6  # a block's own kernel values should cost no less than its round trip
+_FEW_STEPS = 5  # for each variable; a longer solve spends its time on steps, not on trips
+_SMALLEST_BLOCK, _BLOCK_GROWTH = 512, 1.2
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,18 @@ class Dask(SMO):
 class _FewerRounds(Run):
     """Each round costs a round trip, so its block is larger, is solved further, and is not dropped.
 
-    Rows join and come back sooner, since that work is shared and the rounds' is not.
+    Rows set aside come back sooner, since that work is shared and the rounds' is not.
     """
 
-    block_progress, near_progress = 0.1, 0.05
-    restore_after, admit_share = 2.2, 0.7
+    block_progress, near_progress, restore_after = 0.05, 0.05, 2.2
     solves_every_block = True
 
     def _size(self) -> int:
-        wanted = max(_SMALLEST_BLOCK, int(_BLOCK_GROWTH * super()._size()))
-        return products.padded(min(wanted, LARGEST_BLOCK))
+        wanted = max(_SMALLEST_BLOCK, _BLOCK_GROWTH * super()._size())
+        if self.steps < _FEW_STEPS * len(self.gradient.movable):
+            each = products.cycles(self.problem.points, self.gradient.dtype)
+            wanted = max(wanted, (_TRIP_CYCLES / each) ** 0.5)
+        return products.padded(int(min(wanted, LARGEST_BLOCK)))
 
 
 def _sharded(

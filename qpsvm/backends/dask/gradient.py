@@ -21,6 +21,11 @@ _SMALLEST_OFFER = 8  # variables for each equality, so that both its ends are am
 _VECTORS = ("d", "q", "lb", "ub", "diagonal", "sample", "group")
 
 
+def _short(vector: Any) -> Any:
+    """Most of a problem's vectors are constant, and then one entry will do."""
+    return vector if (vector != vector[:1]).any() else vector[:1]
+
+
 class _AllRows:
     """The client's rows, where it holds X."""
 
@@ -78,9 +83,9 @@ class ShardedGradient(Gradient):
         self._activate_all()
         shares = []
         for s, own in enumerate(self.team.homes(problem.sample)):
-            vectors = {name: getattr(problem, name)[own] for name in _VECTORS}
-            values = self.values[s :: self.team.count]
-            shares.append((own, vectors | {"b_eq": problem.b_eq}, coef[own], values))
+            vectors = {name: _short(getattr(problem, name)[own]) for name in _VECTORS}
+            values = _short(self.values[s :: self.team.count])
+            shares.append((own, vectors, problem.b_eq, _short(coef[own]), values))
         self.team.ask_each("begin", shares)
 
     def _use(self, dtype: Any) -> None:

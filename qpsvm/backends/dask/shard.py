@@ -1,6 +1,9 @@
 """What a worker holds of one large fit: of W shards, number s has the rows s, s + W, s + 2W, ..."""
 
+import asyncio
+import math
 import pickle
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +23,9 @@ from qpsvm.problem import DualProblem
 
 # Where `Shard.add` adds: a number from zero up is the label of some rows that were set aside.
 ACTIVE, SUMS = -1, -2
-CHECK_CYCLES = 1e9  # a thread works for some 0.3 s before it asks whether it is still wanted
+_CHECK_CYCLES = 1e9  # a thread works for some 0.3 s before it asks whether it is still wanted
+_PASS_SOURCES = 64  # any call but `add` costs at most about as much as adding so many sources
+_FIRST_MESSAGES = 3  # they take in a whole round
 
 
 class Offer(NamedTuple):
@@ -55,21 +60,40 @@ class Shard:
     ) -> None:
         self.task, self.packed, self.index, self.count = Task(), packed, index, count
         self.points = Points(kernel, stacked(pieces) if len(pieces) > 1 else pieces[0], centre)
-        self.guests, self.closed = Guests(self.points), list[Floats]()
+        self.guests, self.closed, self.messages = Guests(self.points), list[Floats](), 0
 
-    async def run_briefly(self, message: bytes) -> bytes:
-        """`run` on the worker's event loop: no thread need wake, and no chore comes between."""
-        return self.run(message)
+    async def run(self, message: bytes) -> bytes:
+        """Make each call in the message, and return what the last one returns.
 
-    def run(self, message: bytes) -> bytes:
-        """Make each call in the message, and return what the last one returns."""
+        All shards wait for the slowest. So brief work is done here on the worker's event loop,
+        where no thread has to wake and no chore comes between. What is left goes to a thread.
+        """
+        calls, self.messages = deque(pickle.loads(message)), self.messages + 1
+        # Neither the compiler's time nor that of a user's kernel is known beforehand.
+        foreseeable = self.messages > _FIRST_MESSAGES and self.points.expands
         try:
-            with threads(self.task.threads), serial_blas():
-                for name, *arguments in pickle.loads(message):
-                    reply = getattr(self, name)(*arguments)
+            reply = self._make(calls, _CHECK_CYCLES * self.task.threads) if foreseeable else None
+            if calls:
+                reply = await asyncio.to_thread(self._make, calls, math.inf)
         except OSError as error:  # from a user's kernel; raised, it would look like a lost worker
             reply = error
         return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
+
+    def _make(self, calls: deque[Any], cycles: float) -> Any:
+        """Take from `calls` and make those that fit in so many `cycles`."""
+        reply = None
+        with threads(self.task.threads), serial_blas():
+            while calls and (cycles := cycles - self._cost(*calls[0])) > 0:
+                name, *arguments = calls.popleft()
+                reply = getattr(self, name)(*arguments)
+        return reply
+
+    def _cost(self, name: str, *arguments: Any) -> float:
+        if name != "add":
+            return _PASS_SOURCES * self.points.count * products.cycles(self.points, np.float32)
+        _, weights, dtype = arguments
+        sizes = [len(self._place(at)[0]) * np.count_nonzero(own) for at, own in weights.items()]
+        return float(sum(sizes)) * products.cycles(self.points, dtype)
 
     def fetch(self, samples: Indices) -> Matrix:
         return self.points.X[samples // self.count]
@@ -81,13 +105,19 @@ class Shard:
         self.guests.keep(first, rows)
 
     def begin(
-        self, variables: Indices, vectors: dict[str, Any], coef: Floats, values: Floats
+        self,
+        variables: Indices,
+        vectors: dict[str, Any],
+        b_eq: Floats,
+        coef: Floats,
+        values: Floats,
     ) -> None:
-        """Take on a problem's variables at these rows."""
+        """Take on a problem's variables at these rows. A constant vector may come as one entry."""
+        vectors = {name: np.full(len(variables), vector) for name, vector in vectors.items()}
         vectors["sample"] //= self.count
-        problem = DualProblem.trusted(self.points, Model(), **vectors)
-        self.gradient = _Own(problem, np.zeros(len(coef)), np.float64, cache_size=0)
-        self.gradient.coef, self.gradient.values = coef, values
+        problem = DualProblem.trusted(self.points, Model(), b_eq=b_eq, **vectors)
+        self.gradient = _Own(problem, np.zeros(len(variables)), np.float64, cache_size=0)
+        self.gradient.coef[:], self.gradient.values[:] = coef, values
         self.variables, self.labels = variables, list[int]()  # a label for each part set aside
         self.last = NOBODY
 
@@ -130,7 +160,7 @@ class Shard:
             moved = weight.nonzero()[0]
             sources = self.guests.points, slots[moved]
             each = max(1, len(moved)) * products.cycles(self.points, dtype)
-            step = products.padded(int(1 + CHECK_CYCLES * self.task.threads / each))
+            step = products.padded(int(1 + _CHECK_CYCLES * self.task.threads / each))
             for first in range(0, len(rows), step):
                 self.task.check()
                 part = rows if len(rows) <= step else rows[first : first + step]

@@ -17,19 +17,16 @@ import numpy as np
 from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.backends.dask.guests import Roster
 from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
-from qpsvm.backends.dask.shard import CHECK_CYCLES, SUMS, Shard
+from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, Pair, RemoteRows, stacked
 from qpsvm.kernels.points import Points
-from qpsvm.kernels.products import cycles
 from qpsvm.parallel import slices
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
 _BATCH_VALUES = 2**18  # many rows travel in batches of 2 MB, so that no worker holds them all
 _LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
 _KEPT_BATCHES = 4  # of packed rows; on long dense rows the kernel work outweighs the traffic
-_OTHER_SOURCES = 128  # all that a round does besides `add` costs less than so many sources more
-_FIRST_TRIPS = 3  # may have to wait for the compiler
 
 
 class WorkerLostError(Exception):
@@ -45,15 +42,11 @@ class Team(RemoteRows):
 
     def __init__(self, client: Any, points: Points) -> None:
         self.client, self.shape = client, points.X.shape
-        threads = workers_of(client)
-        self.workers = sorted(threads)[: points.count]
+        self.workers = sorted(workers_of(client))[: points.count]
         self.count, self.packed = len(self.workers), packs(points)
-        # What a user's kernel costs is not known, so its work is never taken to be brief.
-        budget = CHECK_CYCLES * self.count * min(threads.values()) * points.expands
-        self.brief_sources = budget / points.count / cycles(points, np.float32) - _OTHER_SOURCES
         self.here = None if isinstance(points.X, RemoteRows) else points  # if the client has X
         self.futures: list[Any] = []
-        self.runs = self.brief_runs = list[Any]()  # each shard's methods
+        self.runs: list[Any] = []  # each actor's `run`
         self.told: list[Any] = []  # calls for all, and lists with a call for each
         self.unsent = 0  # the rows that they carry
         self.batch = max(
@@ -96,8 +89,7 @@ class Team(RemoteRows):
                     wait(self.futures, timeout=_LOOK_SECONDS)
                 if self._has_lost_worker():
                     raise WorkerLostError
-            actors = client.gather(self.futures)
-            self.runs, self.brief_runs = [a.run for a in actors], [a.run_briefly for a in actors]
+            self.runs = [actor.run for actor in client.gather(self.futures)]
         finally:
             for future in sent:
                 future.release()
@@ -108,7 +100,7 @@ class Team(RemoteRows):
     def close(self) -> None:
         """Free the shards, and stop what they are doing."""
         self.client.cancel(self.futures)
-        self.runs = self.brief_runs = []
+        self.runs = []
 
     def tell(self, *call: Any) -> None:
         """Have every shard make this call: the name of a method of `Shard`, and its arguments."""
@@ -138,9 +130,8 @@ class Team(RemoteRows):
             messages = [self._message(s) for s in range(self.count)]
         else:
             messages = [self._message(0)] * self.count
-        methods = self.brief_runs if self._is_brief() else self.runs
         self.told, self.unsent, began = [], 0, time.perf_counter()
-        replies = self._replies(methods, messages)
+        replies = self._replies(messages)
         size, waited = sum(map(len, messages + replies)), time.perf_counter() - began
         self.counters.update({"round trips": 1, "bytes sent": size, "seconds waited": waited})
         answers = [pickle.loads(reply) for reply in replies]
@@ -149,14 +140,9 @@ class Team(RemoteRows):
                 raise answer
         return answers
 
-    def _is_brief(self) -> bool:
-        """Whether the calls will end so soon that the workers' other business can wait."""
-        sources = sum(len(call[1]) for call in self.told if call[0] == "add")
-        return self.counters["round trips"] >= _FIRST_TRIPS and sources <= self.brief_sources
-
-    def _replies(self, methods: list[Any], messages: list[bytes]) -> list[bytes]:
+    def _replies(self, messages: list[bytes]) -> list[bytes]:
         async def call_all() -> list[bytes]:
-            calls = [method(message) for method, message in zip(methods, messages, strict=True)]
+            calls = [run(message) for run, message in zip(self.runs, messages, strict=True)]
             return [await call for call in calls]
 
         self._check()

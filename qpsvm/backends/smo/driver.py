@@ -83,8 +83,7 @@ def beginning(problem: DualProblem, start: Floats | None) -> tuple[Floats, type]
 class Run:
     """One solve, from the gradient at a feasible point to a certified answer."""
 
-    block_progress, near_progress = _BLOCK_PROGRESS, _NEAR_PROGRESS
-    restore_after, admit_share = _RESTORE_AFTER, _ADMIT_SHARE
+    block_progress, near_progress, restore_after = _BLOCK_PROGRESS, _NEAR_PROGRESS, _RESTORE_AFTER
     solves_every_block = False  # even one that was chosen just before more rows join
 
     def __init__(
@@ -125,8 +124,7 @@ class Run:
             if not gradient.aside or gradient.waiting:
                 with_all_rows = violation
             peak = max(peak, violation)
-            admit_at = max(target, _ADMIT_AT * unit, self.admit_share * peak)
-            if gradient.waiting and violation <= admit_at:
+            if gradient.waiting and violation <= max(target, _ADMIT_AT * unit, _ADMIT_SHARE * peak):
                 peak = 0.0
                 gradient.shrink(block)
                 self._before_rows_join(block, violation, unit)
