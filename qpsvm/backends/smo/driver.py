@@ -29,6 +29,7 @@ _BLOCK_PROGRESS = 0.2  # a block is solved until its violation is this share of 
 _NEAR_PROGRESS = 0.1  # or this share, if it is a neighbourhood, whose work lasts
 _ALONE_PROGRESS = 1e-5  # or this share, if it is the whole: float32 holds no more in one go
 _STEPS_PER_VARIABLE = 20  # and for no longer than this, since the others have a say too
+_NEAR_STEPS = 50  # or this, in a neighbourhood, however many variables are free
 _WHOLE_STEPS = 6  # for each row, on all of a cached K; a longer solve gains from smaller blocks
 _STEP_CYCLES = 1.5  # what a step costs for each variable of its block
 _SHRINK_EVERY = 5  # rounds
@@ -217,7 +218,8 @@ class Run:
         share = self.near_progress if len(gradient.near) else share
         share = _ALONE_PROGRESS if size >= len(gradient.movable) else share
         goal = max(_AIM * self.tol * unit / 2, share * violation)
-        limit = max(_STEPS_PER_VARIABLE, self.free // 15) * max(size, _SMALLEST_BLOCK)
+        each = _NEAR_STEPS if len(gradient.near) else max(_STEPS_PER_VARIABLE, self.free // 15)
+        limit = each * max(size, _SMALLEST_BLOCK)
         if size > LARGEST_BLOCK and gradient.is_one_block:
             limit = _WHOLE_STEPS * size
         if self.budget.max_iter is not None:
