@@ -1,13 +1,13 @@
 """The shards of one X: placing them on the workers, and talking to them."""
 
 import asyncio
+import concurrent.futures
 import pickle
 import time
 import uuid
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent import futures
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -149,7 +149,7 @@ class Team(RemoteRows):
         # `client.sync` takes several more turns of the loop, which shows in a round.
         replies = asyncio.run_coroutine_threadsafe(call_all(), self.client.loop.asyncio_loop)
         try:
-            while not futures.wait([replies], _LOOK_SECONDS).done:
+            while not concurrent.futures.wait([replies], _LOOK_SECONDS).done:
                 self._check()  # a call to a dead actor waits for ever
         finally:
             replies.cancel()
