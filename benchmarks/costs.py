@@ -106,6 +106,8 @@ def scaling():
         )
         child.start()
         child.join()
+        if child.exitcode:
+            raise SystemExit(f"The {kernel} fit of {n:,} rows ended with code {child.exitcode}.")
 
 
 def interfaces():

@@ -7,14 +7,33 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Compiled(CPUDispatcher):
+    """Numba runs Python code to return an array, so that is where a Ctrl-C is raised.
+
+    Within a tuple it comes out as the cause of a `SystemError`. Within a named tuple it crashes
+    the process, so no compiled function may return one.
+    """
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **keywords)
+        except SystemError as error:
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
 def jit(function: Callable[..., Any], *, nogil: bool = True) -> Any:
     """Compile on first use, without the GIL, and keep the code on disk where that is possible."""
     compiled = numba.njit(function, nogil=nogil, **_OPTIONS)
+    compiled.__class__ = _Compiled
     with suppress(RuntimeError):  # neither the install nor the user's cache folder can be written
         compiled.enable_caching()
     return compiled

@@ -30,8 +30,14 @@ def _offer(scores: Floats, holders: Indices, root: int, depth: int, score: float
     return scores[root]
 
 
+def select(*arguments: Any) -> tuple[Block, Floats, int]:
+    """`_select`, with its block named, which compiled code must not do."""
+    vectors, extremes, free = _select(*arguments)
+    return Block(*vectors), extremes, free
+
+
 @jit
-def select(
+def _select(
     signed: Signed,
     coef: Floats,
     values: Floats,
@@ -102,9 +108,7 @@ def select(
         numbers[0, k], groups[k] = coef[i], group[i]
         numbers[1, k] = -(values[sample[i]] + linear[i] + diagonal[i] * coef[i])
         numbers[2, k], numbers[3, k], numbers[4, k] = lower[i], upper[i], diagonal[i]
-    block = Block(
-        variables[:count], numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], groups
-    )
+    block = variables[:count], numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], groups
     return block, extremes, free
 
 
