@@ -94,7 +94,7 @@ def assess(
             cross = float(weights[rows] @ exact)
             exact += rest
         else:
-            exact = problem.expand(coef, rows)
+            [exact] = problem.products(weights, [(rows, support)])
         error = max(error, float(np.abs(exact - values[rows]).max()))
         values[rows] = exact
     found = judge(problem, alpha, values, exact=not pending.any())

@@ -146,8 +146,8 @@ class Shard:
         wanted = np.zeros(self.points.count, np.bool_)
         wanted[rows] = True
         wanted[known] = False
-        new = wanted.nonzero()[0]
-        return new * self.count + self.index, parcel(self.points, new, self.packed)
+        samples = wanted.nonzero()[0] * self.count + self.index
+        return samples, self.parcel(samples)
 
     def assign(self, coefs: list[Floats]) -> None:
         """The new c of the variables that each shard offered."""

@@ -128,10 +128,10 @@ class Run:
             if gradient.waiting and violation <= max(target, _ADMIT_AT * unit, _ADMIT_SHARE * peak):
                 peak = 0.0
                 gradient.shrink(block)
-                self._before_rows_join(block, violation, unit)
+                self._before_rows_join(block, violation, unit, target)
                 gradient.admit()
             elif gradient.aside and violation <= max(target, with_all_rows / self.restore_after):
-                self._before_rows_join(block, violation, unit)
+                self._before_rows_join(block, violation, unit, target)
                 self.shrink_in = 0
                 gradient.restore()
             elif violation <= target:
@@ -178,8 +178,8 @@ class Run:
         least = max(_CHEAP_BLOCK if self.cheap else _SMALLEST_BLOCK, 8 * len(self.problem.b_eq))
         return products.padded(int(min(LARGEST_BLOCK, max(least, wanted))))
 
-    def _before_rows_join(self, block: Block, violation: float, unit: float) -> None:
-        if self.solves_every_block and violation > _AIM * self.tol * unit:
+    def _before_rows_join(self, block: Block, violation: float, unit: float, target: float) -> None:
+        if self.solves_every_block and violation > target:
             self.shrink_in = _SHRINK_EVERY  # none are set aside meanwhile
             self._round(block, violation, unit, by_newton=False)
 
