@@ -103,6 +103,12 @@ def dense(X: Matrix) -> Floats:
     return X.toarray() if sp.issparse(X) else X
 
 
+def distinct(indices: Indices) -> Indices:
+    """`np.unique`, which hashes first and so takes up to 20 times as long when few repeat."""
+    ordered = np.sort(indices)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
+
+
 def squared_norms(X: Matrix) -> Floats:
     """‖x‖² of each row."""
     if sp.issparse(X):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm import memory
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, distinct
 from qpsvm.compiled import jit
 from qpsvm.kernels import products, symmetric
 from qpsvm.kernels.definitions import Precomputed
@@ -98,7 +98,7 @@ class Columns:
         """
         points = self.points
         if len(self.store) and busy is not None:
-            self._admit(np.unique(sources[self.slot_of[sources] < 0]), sources, busy)
+            self._admit(distinct(sources[self.slot_of[sources] < 0]), sources, busy)
         slots = self.slot_of[sources] if len(self.store) else None
         if slots is None or not (held := slots >= 0).any():
             self.evaluations += len(rows) * len(sources)

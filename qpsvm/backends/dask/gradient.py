@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qpsvm.arrays import Floats, Indices
+from qpsvm.arrays import Floats, Indices, distinct
 from qpsvm.backends.dask.parcels import Parcel, joined, opened, parcel
 from qpsvm.backends.dask.shard import ACTIVE, Offer
 from qpsvm.backends.dask.team import Team
@@ -163,7 +163,7 @@ class ShardedGradient(Gradient):
 
     def v(self, variables: Indices) -> Floats:
         """Once after `move`, at its block: the shards have not heard of the move yet."""
-        block, samples = self.columns.points, np.unique(self.signed.sample[variables])
+        block, samples = self.columns.points, distinct(self.signed.sample[variables])
         moved, change = self.moved
         rows, sources = self.columns.place[samples], self.columns.place[moved]
         self.values[samples] += products.product(block, rows, block, sources, change, self.dtype)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qpsvm.arrays import Indices
+from qpsvm.arrays import Indices, distinct
 from qpsvm.backends.dask.parcels import Packed, Parcel, opened
 from qpsvm.kernels.points import Points
 
@@ -23,13 +23,13 @@ class Roster:
 
     def strangers(self, samples: Indices) -> Indices:
         """Those of `samples` that must be sent. The rows of one call may exceed the room."""
-        new = np.unique(samples[self.slot[samples] < 0])
+        new = distinct(samples[self.slot[samples] < 0])
         if not len(new) or self.count + len(new) <= self.room:
             return new
         for part in self.parts:
             self.slot[part] = -1
         self.parts, self.count = [], 0
-        return np.unique(samples)
+        return distinct(samples)
 
     def enter(self, samples: Indices) -> int:
         """Give them the next slots, and return the first."""

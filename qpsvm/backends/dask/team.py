@@ -191,7 +191,7 @@ class Team(RemoteRows):
         """`Shard.add` for any number of sources. Less than a batch of rows waits for an `ask`."""
         for batch in slices(len(sources), self.batch):
             slots = self.slots(sources[batch], self._parcel)
-            own = {place: weight[batch] for place, weight in weights.items()}
+            own = {place: weight[batch].astype(dtype) for place, weight in weights.items()}
             full = self.here and self.unsent >= self.batch  # else, fetching rows is the next trip
             (self.ask if full else self.tell)("add", slots, own, dtype)
 
