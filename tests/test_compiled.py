@@ -8,7 +8,7 @@ import pytest
 INTERRUPTED = """
 import signal
 import numpy as np, qpsvm
-from qpsvm.backends.smo.selection import NOBODY, select
+from qpsvm.backends.smo.selection import EVERYONE, NOBODY, select
 from qpsvm.certificate import thresholds
 
 n = 200_000
@@ -16,7 +16,7 @@ signed = qpsvm.svc_problem(np.arange(n)[:, None], np.arange(n) % 2).signed
 coef, values, active = np.zeros(n), np.random.default_rng(0).normal(size=n), np.arange(n)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 for call in [
-    lambda: select(signed, coef, values, active, NOBODY, NOBODY, 64),
+    lambda: select(signed, coef, values, active, NOBODY, NOBODY, 64, EVERYONE),
     lambda: thresholds(signed, coef, values),
 ]:
     call()

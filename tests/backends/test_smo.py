@@ -10,7 +10,8 @@ from sklearn import svm
 from sklearn.datasets import make_classification, make_friedman1
 
 import qpsvm
-from qpsvm.backends.smo import driver, neighbourhood, tail
+from qpsvm.backends.smo import driver, neighbourhood, sampling, tail
+from qpsvm.backends.smo.selection import NOBODY, Sample, select
 from qpsvm.backends.smo.step import Block, optimise, two_variable_step
 
 
@@ -153,6 +154,38 @@ def test_neighbourhoods_reach_the_same_optimum_in_fewer_rounds(monkeypatch, nois
     plain = solved(problem)
     assert near.training_values == pytest.approx(plain.training_values, abs=0.01)
     assert near.counters["rounds"] < 0.7 * plain.counters["rounds"]
+
+
+def test_sampled_blocks_reach_the_same_optimum_in_fewer_rounds(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(7000, 10))
+    problem = qpsvm.svc_problem(X, X[:, 0] + rng.normal(size=7000) > 0, qpsvm.RBF(0.02))
+    sampled = solved(problem)
+    monkeypatch.setattr(sampling, "_THINNEST", 1)
+    plain = solved(problem)
+    assert sampled.training_values == pytest.approx(plain.training_values, abs=0.01)
+    assert sampled.counters["rounds"] < 0.5 * plain.counters["rounds"]
+
+
+def test_a_rare_class_is_not_thinned(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 3))
+    problem = qpsvm.svc_problem(X, X[:, 0] + 0.6 * rng.normal(size=9000) > 1.5, qpsvm.RBF(0.1), 0.3)
+    rounds = solved(problem).counters["rounds"]
+    monkeypatch.setattr(sampling, "_THINNEST", 1)
+    assert rounds < 1.3 * solved(problem).counters["rounds"]
+
+
+@pytest.mark.parametrize("first", range(4))
+def test_a_sampled_block_has_the_worst_pair_and_else_the_worst_of_the_sample(first):
+    problem = qpsvm.one_class_problem(np.zeros((400, 1)), nu=0.5)
+    coef, values = np.full(400, 0.5), np.random.default_rng(0).normal(size=400)
+    state = problem.signed, coef, values, np.arange(400), NOBODY, NOBODY
+    block, extremes, _ = select(*state, 20, Sample(first, 4))
+    ends = {values.argmin(), values.argmax()}
+    sample = sorted(ends | set(range(first, 400, 4)), key=values.__getitem__)
+    assert sorted(block.variables) == sorted(sample[:10] + sample[-10:])
+    assert list(extremes) == [-values.min(), values.max()]
 
 
 def block_of(K, diagonal):

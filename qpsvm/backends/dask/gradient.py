@@ -10,7 +10,7 @@ from qpsvm.backends.dask.parcels import Parcel, joined, opened, parcel
 from qpsvm.backends.dask.shard import ACTIVE, Offer
 from qpsvm.backends.dask.team import Team
 from qpsvm.backends.smo.gradient import Gradient
-from qpsvm.backends.smo.selection import NOBODY, select
+from qpsvm.backends.smo.selection import EVERYONE, NOBODY, Sample, select
 from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import thresholds, unit_of
 from qpsvm.kernels import products
@@ -110,14 +110,16 @@ class ShardedGradient(Gradient):
     def cached(self) -> bool:
         return False
 
-    def select(self, last: Indices, size: int, seeds: Indices) -> tuple[Block, Floats, int]:
+    def select(
+        self, last: Indices, size: int, seeds: Indices, among: Sample
+    ) -> tuple[Block, Floats, int]:
         """The one round trip of a round. The last block's move goes with it."""
         signed = self.signed
         share = size if self.n_active <= size else size // self.team.count
         share = max(share, _SMALLEST_OFFER * len(signed.totals))
         around = self.team.slots(signed.sample[seeds], self.columns.parcel)
         wanted = not self.team.here, self.problem.model.unit_can_vanish
-        offers: list[Offer] = self.team.ask("offer", share, around, self.dtype, *wanted)
+        offers: list[Offer] = self.team.ask("offer", share, around, among, self.dtype, *wanted)
 
         offered = np.concatenate([offer.variables for offer in offers])
         self.values[signed.sample[offered]] = np.concatenate([offer.values for offer in offers])
@@ -133,7 +135,7 @@ class ShardedGradient(Gradient):
         if len(offered) > size:  # some are left out, and no other may come in
             last = last[np.isin(last, offered)]
         state = signed, self.coef, self.values
-        block, extremes, _ = select(*state, offered, self.near, last, size)
+        block, extremes, _ = select(*state, offered, self.near, last, size, EVERYONE)
         self.offers, self.offered = offers, offered
         return block, extremes, sum(offer.free for offer in offers)
 

@@ -12,7 +12,7 @@ from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.backends.dask.guests import Guests
 from qpsvm.backends.dask.parcels import Parcel, parcel
 from qpsvm.backends.smo.gradient import Gradient
-from qpsvm.backends.smo.selection import NOBODY
+from qpsvm.backends.smo.selection import NOBODY, Sample
 from qpsvm.cluster.client import Task
 from qpsvm.cluster.rows import stacked
 from qpsvm.kernels import Kernel, products
@@ -122,12 +122,18 @@ class Shard:
         self.last = NOBODY
 
     def offer(
-        self, size: int, seeds: Indices, dtype: Any, with_rows: bool, with_quadratic: bool
+        self,
+        size: int,
+        seeds: Indices,
+        among: Sample,
+        dtype: Any,
+        with_rows: bool,
+        with_quadratic: bool,
     ) -> Offer:
         """`seeds` are slots of guests. The client still has the rows of the last offer."""
         gradient, sample = self.gradient, self.gradient.signed.sample
         around, gradient.dtype = (self.guests.points, seeds), dtype
-        block, _, free = gradient.select_around(around, self.last, size)
+        block, _, free = gradient.select_around(around, self.last, size, among)
         rows, known, self.last = sample[block.variables], sample[self.last], block.variables
         return Offer(
             self.variables[block.variables],

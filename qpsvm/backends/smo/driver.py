@@ -10,7 +10,8 @@ from qpsvm.arrays import Floats, as_number
 from qpsvm.backends.base import Answer, Budget, Callback, Progress
 from qpsvm.backends.smo.gradient import LARGEST_BLOCK, Gradient
 from qpsvm.backends.smo.neighbourhood import damped, is_crowded, seeds_in
-from qpsvm.backends.smo.selection import NOBODY
+from qpsvm.backends.smo.sampling import next_sample
+from qpsvm.backends.smo.selection import EVERYONE, NOBODY, violation_of
 from qpsvm.backends.smo.step import Block, optimise
 from qpsvm.backends.smo.tail import Tail
 from qpsvm.certificate import Assessment, assess
@@ -100,6 +101,7 @@ class Run:
         self.cheap = gradient.n_rows * each < _CHEAP_COLUMN
         self.from_zero = not gradient.coef.any()
         self.last = self.seeds = NOBODY
+        self.among, self.extremes = EVERYONE, np.empty(0)
         self.indefinite, self.shrink_in = False, _SHRINK_EVERY
         self.dual = gradient.estimate().certificate.dual_objective if progress else 0.0
 
@@ -115,6 +117,7 @@ class Run:
             if newton_size:
                 gradient.double()
                 gradient.restore()
+                self.among = EVERYONE
             block, violation = self._select(newton_size or self._size())
             model = self.problem.model
             unit = gradient.unit() if model.unit_can_vanish else model.fixed_unit
@@ -158,10 +161,11 @@ class Run:
 
     def _select(self, size: int) -> tuple[Block, float]:
         """The next block, and the violation among the active variables."""
-        block, extremes, self.free = self.gradient.select(self.last, size, self.seeds)
+        gradient = self.gradient
+        block, self.extremes, self.free = gradient.select(self.last, size, self.seeds, self.among)
         crowded = is_crowded(self.problem.kernel, self.free, self.steps, size)
-        self.seeds = seeds_in(block, extremes, len(self.gradient.near)) if crowded else NOBODY
-        return block, max(0.0, float((extremes[::2] + extremes[1::2]).max()))
+        self.seeds = seeds_in(block, self.extremes, len(gradient.near)) if crowded else NOBODY
+        return block, violation_of(self.extremes)
 
     def _size(self) -> int:
         """A block should hold the free variables, and be worth a pass over the active rows."""
@@ -190,6 +194,7 @@ class Run:
             coef, steps = self.tail.solve(block, self.tol / 2, unit), 1
         else:
             coef, steps = block.coef, self._optimise(block, violation, unit)
+            self.among = next_sample(self.among, gradient, block, self.extremes)
         if self.from_zero and not self.rounds and size < len(gradient.movable):
             # The first block is a sample. On images, texts and tables, support vectors grew with
             # the rows by about the power √share.

@@ -7,7 +7,7 @@ import numpy as np
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.neighbourhood import neighbours
-from qpsvm.backends.smo.selection import NOBODY, distances, select
+from qpsvm.backends.smo.selection import NOBODY, Sample, distances, select
 from qpsvm.backends.smo.step import Block
 from qpsvm.certificate import Assessment, judge, thresholds
 from qpsvm.kernels import panels, products
@@ -128,12 +128,15 @@ class Gradient:
         own = signed.linear[variables] + signed.diagonal[variables] * self.coef[variables]
         return -(self.values[signed.sample[variables]] + own)
 
-    def select(self, last: Indices, size: int, seeds: Indices) -> tuple[Block, Floats, int]:
+    def select(
+        self, last: Indices, size: int, seeds: Indices, among: Sample
+    ) -> tuple[Block, Floats, int]:
         """The next block, as `selection.select` gives it; around the `seeds`, if there are any."""
-        return self.select_around((self.problem.points, self.signed.sample[seeds]), last, size)
+        around = self.problem.points, self.signed.sample[seeds]
+        return self.select_around(around, last, size, among)
 
     def select_around(
-        self, seeds: tuple[Points, Indices], last: Indices, size: int
+        self, seeds: tuple[Points, Indices], last: Indices, size: int, among: Sample
     ) -> tuple[Block, Floats, int]:
         """`select`, with the seeds as rows of any points."""
         whole = size == len(self.coef) and self.is_one_block  # with those that cannot move
@@ -142,7 +145,7 @@ class Gradient:
         if len(seeds[1]) and len(self.active) > size:
             self.near = neighbours(self.problem, *state, seeds, size, self.dtype)
             in_order = np.sort(self.near)  # their rows are then read faster
-        return select(self.signed, *state, in_order, last, size)
+        return select(self.signed, *state, in_order, last, size, among)
 
     def kernel_block(self, block: Block) -> Any:
         """The block's own kernel values, in memory that the next call uses again."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices
+from qpsvm.backends.smo.selection import middles
 from qpsvm.backends.smo.step import Block
 from qpsvm.compiled import brief_jit
 from qpsvm.kernels import RBF, Kernel, products
@@ -34,8 +35,7 @@ def is_crowded(kernel: Kernel, free: int, steps: int, size: int) -> bool:
 
 def seeds_in(block: Block, extremes: Floats, near: int) -> Indices:
     """The block's worst violators after its `near` neighbours, the worst first."""
-    middles = (extremes[::2] - extremes[1::2]) / 2
-    wishes = np.abs(block.v[near:] - middles[block.group[near:]])
+    wishes = np.abs(block.v[near:] - middles(extremes)[block.group[near:]])
     return block.variables[near + np.argsort(-wishes)[:_SEEDS]]
 
 

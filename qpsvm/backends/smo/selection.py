@@ -1,7 +1,7 @@
 """Which variables make up the next block, and which can be set aside."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,16 @@ from qpsvm.problem import Signed
 
 NOBODY = np.empty(0, np.intp)
 _NO_WISH = np.array([-math.inf, 0.0])  # added to a wish, by whether there is room for it
+
+
+class Sample(NamedTuple):
+    """Of the active variables, every `stride`-th from the `first`."""
+
+    first: int
+    stride: int
+
+
+EVERYONE = Sample(0, 1)
 
 
 @inner
@@ -45,11 +55,13 @@ def _select(
     near: Indices,
     last: Indices,
     size: int,
+    among: Sample,
 ) -> Any:
     """A block of at most `size` active variables; m(α) and M(α) of each group; how many are free.
 
     It starts with `near`, if there are any. Else up to half are the free ones of the `last` block,
-    since they will move again. The rest are those that violate most, at either end of each group.
+    since they will move again. The rest are those that violate most, at either end of each group:
+    the very worst, and the others from `among`.
     """
     sample, group, linear, lower, upper, diagonal, totals = signed
     taken = np.zeros(len(coef), np.bool_)
@@ -90,13 +102,17 @@ def _select(
     for k in range(ends * depth):
         scores[k] = extremes[k // depth] = -math.inf
     for end in range(ends):
-        root, least = end * depth, -math.inf
+        root, least, worst = end * depth, -math.inf, -1
         for k in range(len(active)):
             wish = wishes[np.uint64(2 * k + end % 2)]
             if wish > least and group[active[k]] == end // 2:
-                extremes[end] = max(extremes[end], wish)
-                if not taken[active[k]]:
+                sampled = among.stride == 1 or k % among.stride == among.first
+                if wish > extremes[end]:
+                    extremes[end], worst = wish, -1 if sampled else active[k]
+                if sampled and not taken[active[k]]:
                     least = _offer(scores, holders, root, depth, wish, active[k])
+        if worst >= 0 and not taken[worst]:
+            _offer(scores, holders, root, depth, extremes[end], worst)
     for k in range(ends * depth):
         if scores[k] > -math.inf and not taken[holders[k]] and count < size:
             variables[count], taken[holders[k]] = holders[k], True
@@ -110,6 +126,17 @@ def _select(
         numbers[2, k], numbers[3, k], numbers[4, k] = lower[i], upper[i], diagonal[i]
     block = variables[:count], numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], groups
     return block, extremes, free
+
+
+def violation_of(extremes: Floats) -> float:
+    """The greatest m(α) − M(α) of any group, from the extremes that `select` gives."""
+    return max(0.0, float((extremes[::2] + extremes[1::2]).max()))
+
+
+def middles(extremes: Floats) -> Floats:
+    """Halfway between each group's m(α) and M(α), a rough multiplier; NaN if it lacks either."""
+    known = np.where(np.isinf(extremes), np.nan, extremes)
+    return (known[::2] - known[1::2]) / 2
 
 
 @brief_jit
