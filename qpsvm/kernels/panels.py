@@ -64,16 +64,20 @@ def _ask_for(features: Any, values: Any, first: Any) -> None:
 
 
 @brief_jit
-def gather(rows: Any, chosen: Any, scale: float, offset: float, like: Any) -> Any:
-    """The `chosen` rows as sources: side by side, scaled, and in the precision of `like`."""
+def gather(rows: Any, chosen: Any, scale: float, offset: float, room: Any) -> Any:
+    """The `chosen` rows as sources: side by side, scaled, and in the precision of `room`.
+
+    They are written to `room` if it has two places for each nonzero.
+    """
     starts, features, values, squared, shift = rows
-    new_starts, new_shifts = np.zeros(len(chosen) + 1, np.uint64), np.empty(len(chosen), like.dtype)
+    new_starts, new_shifts = np.zeros(len(chosen) + 1, np.uint64), np.empty(len(chosen), room.dtype)
     firsts, total = np.empty(len(chosen), np.uint64), 0
     for j, row in enumerate(chosen):  # with no inner loop, many cache misses are awaited at once
         total += starts[row + 1] - starts[row]
         firsts[j], new_starts[j + 1] = starts[row], total
         new_shifts[j] = shift * squared[row] + offset
-    new_features, new_values = np.empty(total, np.uint32), np.empty(total, like.dtype)
+    memory = room if len(room) >= 2 * total else np.empty(2 * total, room.dtype)
+    new_values, new_features = memory[:total], memory[total:].view(np.uint32)
     for j in range(len(chosen)):
         _ask_for(features, values, firsts[min(j + _AHEAD, len(chosen) - 1)])
         k = firsts[j]

@@ -70,6 +70,8 @@ class Points:
     Two sets of points can be paired if they have the same kernel and centre.
     """
 
+    room = np.empty(0)  # where a product may gather these rows, if only one is made at a time
+
     def __init__(self, kernel: Kernel, X: Matrix, centre: Floats | None) -> None:
         self.kernel, self.X, self.centre = kernel, X, centre
         self.formula = _formula(kernel)

@@ -155,16 +155,18 @@ def _by_postings(sources: Points, targets: Points, count: int) -> bool:
     return count > PADDING and _by_panels(sources, targets) and sources.suits_postings
 
 
-def _gather(sources: Points, chosen: Indices, dtype: Any) -> tuple[Any, int, int]:
+def _gather(
+    sources: Points, chosen: Indices, dtype: Any, room: Floats = Points.room
+) -> tuple[Any, int, int]:
     """The sources and the kernel's function, as the compiled loops take them."""
     assert sources.formula is not None
     function, scale, offset, _, degree = sources.formula
-    return panels.gather(sources.rows, chosen, scale, offset, _NO_BLOCK[dtype]), function, degree
+    return panels.gather(sources.rows, chosen, scale, offset, room.view(dtype)), function, degree
 
 
 def _sweeper(sources: Points, chosen: Indices, targets: Points, weights: Any, dtype: Any) -> Any:
     """`panels.sweep` with everything bound but the targets and where their values go."""
-    gathered, rows = _gather(sources, chosen, dtype), targets.rows
+    gathered, rows = _gather(sources, chosen, dtype, sources.room), targets.rows
     return lambda part, *out: panels.sweep(rows, part, targets.width, *gathered, weights, *out)
 
 

@@ -23,5 +23,9 @@ def test_slots_name_the_right_rows_within_the_room(room):
         slots, sent = roster.slot[samples], sent + len(new)
         K = products.block(guests.points, slots, points, points.everything)
         assert np.allclose(K, np.exp(-0.3 * ((X[samples, None] - X) ** 2).sum(axis=2)))
+        single = products.product(
+            points, points.everything, guests.points, slots, K[:, 0], np.float32
+        )
+        assert np.allclose(single, K[:, 0] @ K, atol=1e-4)
         assert guests.points.count == roster.count <= max(room, 40)
     assert (sent == 100) == (room > 100)

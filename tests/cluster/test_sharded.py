@@ -113,7 +113,7 @@ def test_shards_gather_one_neighbourhood(client, noisy_cube, monkeypatch, rows, 
 
 @pytest.mark.parametrize("kept", [0, 2, 100], ids=["no row kept", "some", "all"])
 def test_rows_that_travel_in_many_batches(client, rings, monkeypatch, kept):
-    monkeypatch.setattr("qpsvm.backends.dask.team._BATCH_VALUES", 0)
+    monkeypatch.setattr("qpsvm.backends.dask.team.BATCH_VALUES", 0)
     monkeypatch.setattr("qpsvm.backends.dask.team._KEPT_BATCHES", kept)
     X, y = rings(8000)
     for rows in X, uneven(X):

@@ -12,6 +12,8 @@ from qpsvm.arrays import Indices, distinct
 from qpsvm.backends.dask.parcels import Packed, Parcel, opened
 from qpsvm.kernels.points import Points
 
+BATCH_VALUES = 2**18  # many rows travel in batches of 2 MB, so that no worker holds them all
+
 
 class Roster:
     """Which samples the shards keep, and where."""
@@ -44,6 +46,8 @@ class Guests:
 
     def __init__(self, like: Points) -> None:
         self.like = self.points = like
+        # A worker gives freed memory back at once, and fresh pages cost more than the gathering.
+        self.room = np.empty(2 * BATCH_VALUES)
         self.memory = Packed(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0))
 
     def keep(self, first: int, rows: Parcel) -> None:
@@ -60,6 +64,7 @@ class Guests:
             )
             self.memory, rows = Packed(*memory), Packed(*used)
         self.points = opened(rows, self.like)
+        self.points.room = self.room
 
 
 def _written(array: Any, at: int, part: Any) -> tuple[Any, Any]:

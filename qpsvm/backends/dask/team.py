@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from qpsvm.arrays import Floats, Indices, Matrix
-from qpsvm.backends.dask.guests import Roster
+from qpsvm.backends.dask.guests import BATCH_VALUES, Roster
 from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
@@ -24,7 +24,6 @@ from qpsvm.kernels.points import Points
 from qpsvm.parallel import slices
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
-_BATCH_VALUES = 2**18  # many rows travel in batches of 2 MB, so that no worker holds them all
 _LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
 _KEPT_BATCHES = 4  # of packed rows; on long dense rows the kernel work outweighs the traffic
 
@@ -51,7 +50,7 @@ class Team(RemoteRows):
         self.unsent = 0  # the rows that they carry
         self.batch = max(
             _LEAST_BATCH,
-            int(_BATCH_VALUES / (1 + (points.nonzeros if self.packed else points.width))),
+            int(BATCH_VALUES / (1 + (points.nonzeros if self.packed else points.width))),
         )
         self.roster = Roster(points.count, _KEPT_BATCHES * self.batch if self.packed else 0)
         self.counters: Counter[str] = Counter()
