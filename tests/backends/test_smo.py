@@ -161,7 +161,7 @@ def test_sampled_blocks_reach_the_same_optimum_in_fewer_rounds(monkeypatch):
     X = rng.normal(size=(7000, 10))
     problem = qpsvm.svc_problem(X, X[:, 0] + rng.normal(size=7000) > 0, qpsvm.RBF(0.02))
     sampled = solved(problem)
-    monkeypatch.setattr(sampling, "_THINNEST", 1)
+    monkeypatch.setattr(sampling, "_BLOCKS", 10**9)
     plain = solved(problem)
     assert sampled.training_values == pytest.approx(plain.training_values, abs=0.01)
     assert sampled.counters["rounds"] < 0.5 * plain.counters["rounds"]
@@ -172,7 +172,7 @@ def test_a_rare_class_is_not_thinned(monkeypatch):
     X = rng.normal(size=(9000, 3))
     problem = qpsvm.svc_problem(X, X[:, 0] + 0.6 * rng.normal(size=9000) > 1.5, qpsvm.RBF(0.1), 0.3)
     rounds = solved(problem).counters["rounds"]
-    monkeypatch.setattr(sampling, "_THINNEST", 1)
+    monkeypatch.setattr(sampling, "_BLOCKS", 10**9)
     assert rounds < 1.3 * solved(problem).counters["rounds"]
 
 

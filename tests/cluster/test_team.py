@@ -99,3 +99,14 @@ def test_trips_are_few_and_nearly_all_are_rounds(client, rings, monkeypatch):
     for result in wide, narrow:
         assert qpsvm.certify(problem, result.alpha).holds(1e-3)
         assert result.counters["round trips"] <= result.counters["rounds"] + 10
+
+
+def test_shards_offer_from_a_sample_when_the_worst_lie_idle(client, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 10))
+    problem = qpsvm.svc_problem(X, X[:, 0] + rng.normal(size=len(X)) > 0, qpsvm.RBF(0.02))
+    sampled = qpsvm.solve(problem, "dask")
+    assert qpsvm.certify(problem, sampled.alpha).holds(1e-3)
+    monkeypatch.setattr("qpsvm.backends.smo.sampling._BLOCKS", 10**9)
+    plain = qpsvm.solve(problem, "dask")
+    assert sampled.counters["round trips"] < 0.5 * plain.counters["round trips"]

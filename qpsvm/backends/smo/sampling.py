@@ -14,13 +14,12 @@ from qpsvm.backends.smo.step import Block
 
 _IDLE = 0.1  # a variable lay idle if it stayed, though it was off by this share of the violation
 _MANY, _FEW = 0.25, 0.1  # idle shares of a block, at which the sample is halved or doubled
-_THINNEST = 16  # a sample has at least one in so many of the active variables
-_BLOCKS = 2  # and enough of them for so many blocks
+_BLOCKS = 2  # a sample has enough variables for so many blocks
 
 
 def next_sample(last: Sample, gradient: Gradient, solved: Block, extremes: Floats) -> Sample:
     """The sample to follow a block that is solved, but has not yet moved the gradient."""
-    thinnest = min(_THINNEST, gradient.n_active // (_BLOCKS * len(solved.variables)))
+    thinnest = gradient.n_active // (_BLOCKS * len(solved.variables))
     if thinnest <= 1 or len(gradient.near):  # a neighbourhood has mild violators too
         return EVERYONE
     idle = _idle_share(solved, gradient.coef[solved.variables], extremes)
