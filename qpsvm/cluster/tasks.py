@@ -5,7 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from qpsvm.cluster.client import LOSSES, current_client, current_worker, lost_too_often, workers_of
+from qpsvm.cluster.client import (
+    LOSSES,
+    current_client,
+    current_worker,
+    lost_too_often,
+    scatter,
+    workers_of,
+)
 from qpsvm.cluster.rows import RemoteRows, is_dask_array
 from qpsvm.parallel import threads
 
@@ -52,7 +59,7 @@ def spread(
         width = max(1, min(*workers.values(), sum(workers.values()) // len(items)))
         name, futures = uuid.uuid4().hex, {}
         # With one copy, the scheduler would queue every task at the worker that has it.
-        [sent] = client.scatter([shared], hash=False, broadcast=min(len(items), len(workers)))
+        sent = scatter(client, shared, broadcast=min(len(items), len(workers)))
         try:
             for i, item in enumerate(items):
                 if i not in outputs:

@@ -75,6 +75,36 @@ def test_ctrl_c_leaves_nothing_running_or_held(client, left_over, rings, tmp_pat
     assert not left_over()
 
 
+@pytest.mark.parametrize("classes", [2, 4], ids=["sharded", "pairs"])
+def test_ctrl_c_while_the_rows_are_sent(client, left_over, monkeypatch, rings, classes):
+    """It comes as the first rows arrive. A notebook keeps the exception, and so does this test."""
+
+    def update_data(**arguments):
+        monkeypatch.undo()
+        scheduler.update_data(**arguments)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.2)
+
+    scheduler = client.cluster.scheduler  # it runs in this process
+    monkeypatch.setattr(scheduler, "update_data", update_data)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        qpsvm.SVC(backend="dask").fit(*rings(6000, classes))
+    assert not left_over(), kept
+
+
+@pytest.mark.parametrize("classes", [2, 4], ids=["sharded", "pairs"])
+def test_ctrl_c_just_after_a_task_is_sent(client, left_over, monkeypatch, rings, classes):
+    def interrupted(*arguments, **options):
+        futures.append(submit(*arguments, **options))
+        raise KeyboardInterrupt
+
+    submit, futures = client.submit, []
+    monkeypatch.setattr(client, "submit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        qpsvm.SVC(backend="dask").fit(*rings(6000, classes))
+    assert not left_over()
+
+
 def test_an_error_on_a_shard_is_raised_as_it_is(client, left_over, blobs):
     def kernel(A, B):
         if os.getpid() != here:

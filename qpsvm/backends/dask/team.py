@@ -18,7 +18,7 @@ from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.backends.dask.guests import BATCH_VALUES, Roster
 from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
-from qpsvm.cluster.client import workers_of
+from qpsvm.cluster.client import scatter, workers_of
 from qpsvm.cluster.rows import DaskRows, Pair, RemoteRows, stacked
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import slices
@@ -77,7 +77,7 @@ class Team(RemoteRows):
             else:
                 for s, worker in enumerate(self.workers):
                     own = points.everything[s :: self.count]
-                    sent += client.scatter([X[own]], [worker], hash=False)
+                    sent.append(scatter(client, X[own], workers=[worker]))
             each = len(sent) // self.count
             for s, worker in enumerate(self.workers):
                 make = partial(Shard, points.kernel, centre, self.packed, s, self.count)
@@ -89,9 +89,11 @@ class Team(RemoteRows):
                 if self._has_lost_worker():
                     raise WorkerLostError
             self.runs = [actor.run for actor in client.gather(self.futures)]
-        finally:
-            for future in sent:
-                future.release()
+        except BaseException:
+            client.cancel(sent)  # and with them a shard whose `submit` was interrupted
+            raise
+        for future in sent:
+            future.release()
 
     def _has_lost_worker(self) -> bool:
         return not set(self.workers) <= set(self.client.nthreads())
