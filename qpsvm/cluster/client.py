@@ -1,6 +1,5 @@
 """The caller's client, and how a worker learns that its work is no longer wanted."""
 
-import asyncio
 import sys
 from concurrent.futures import CancelledError
 from typing import Any
@@ -52,26 +51,6 @@ def workers_of(client: Any) -> dict[str, int]:
     except TimeoutError:
         raise BackendError(f"The Dask cluster has had no worker for {_RETURN_SECONDS} s.") from None
     return workers
-
-
-def scatter(client: Any, data: Any, **options: Any) -> Any:
-    """A future of `data` on the workers.
-
-    At Ctrl-C, `client.scatter` breaks off and leaves what has arrived there for good. Here the
-    sending goes on in the background, and is released when it ends.
-    """
-    coroutine = client.scatter([data], hash=False, asynchronous=True, **options)
-    sending = asyncio.run_coroutine_threadsafe(coroutine, client.loop.asyncio_loop)
-    try:
-        return sending.result()[0]
-    except BaseException:
-        sending.add_done_callback(_release)
-        raise
-
-
-def _release(sending: Any) -> None:
-    if not sending.cancelled() and not sending.exception():
-        sending.result()[0].release()
 
 
 def lost_too_often() -> BackendError:

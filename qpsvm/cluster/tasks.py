@@ -5,15 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from qpsvm.cluster.client import (
-    LOSSES,
-    current_client,
-    current_worker,
-    lost_too_often,
-    scatter,
-    workers_of,
-)
+from qpsvm.cluster.client import LOSSES, current_client, current_worker, lost_too_often, workers_of
 from qpsvm.cluster.rows import RemoteRows, is_dask_array
+from qpsvm.cluster.sending import WorkerLostError, copy_to, noticing_losses, scatter
 from qpsvm.parallel import threads
 
 
@@ -57,10 +51,12 @@ def spread(
     for _ in range(LOSSES + 1):
         workers = workers_of(client)
         width = max(1, min(*workers.values(), sum(workers.values()) // len(items)))
-        name, futures = uuid.uuid4().hex, {}
-        # With one copy, the scheduler would queue every task at the worker that has it.
-        sent = scatter(client, shared, broadcast=min(len(items), len(workers)))
+        name, addresses, futures, sent = uuid.uuid4().hex, sorted(workers), {}, None
         try:
+            with noticing_losses(client, addresses):
+                sent = scatter(client, shared, addresses)
+                # With one copy, the scheduler would queue every task at the worker that has it.
+                copy_to(client, sent, addresses[: len(items)])
             for i, item in enumerate(items):
                 if i not in outputs:
                     task, key = partial(_run, function, item, width), f"qpsvm-{name}-{i}"
@@ -69,10 +65,12 @@ def spread(
                 if not future.cancelled():  # it is, if the last copy of `shared` was lost
                     outputs[futures[future]] = future.result()
                     done(items[futures[future]])
+        except WorkerLostError:
+            continue
         except KilledWorker as error:
             raise lost_too_often() from error
         finally:
-            client.cancel([sent, *futures])
+            client.cancel([sent, *futures] if sent is not None else [])
         if len(outputs) == len(items):
             return [outputs[i] for i in range(len(items))]
     raise lost_too_often()

@@ -1,5 +1,6 @@
 import time
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -9,7 +10,11 @@ from distributed import Client, LocalCluster
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": None}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP routes stay on
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    with (
+        # Else a worker that is down 15 s after an earlier kill would be given up for good.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+    ):
         yield cluster
 
 

@@ -54,6 +54,23 @@ def test_pairs_survive_the_loss_of_a_worker(client, rings, tmp_path):
     assert remote.intercept_ == pytest.approx(qpsvm.SVC(kernel=kernel).fit(X, y).intercept_)
 
 
+@pytest.mark.parametrize("victim", [min, max], ids=["the first", "the other"])
+@pytest.mark.parametrize("classes", [2, 4], ids=["sharded", "pairs"])
+def test_a_worker_is_killed_as_rows_leave(client, left_over, monkeypatch, rings, classes, victim):
+    def kill_and_scatter(*arguments, **options):
+        monkeypatch.undo()
+        os.kill(processes[victim(processes)], signal.SIGKILL)
+        return client.scatter(*arguments, **options)
+
+    processes, (X, y) = client.run(os.getpid), rings(600, classes)
+    monkeypatch.setattr(client, "scatter", kill_and_scatter)
+    remote = qpsvm.SVC(backend="dask", tol=1e-6).fit(X, y)
+    assert remote.intercept_ == pytest.approx(qpsvm.SVC(tol=1e-6).fit(X, y).intercept_, abs=1e-4)
+    client.wait_for_workers(2, timeout=120)
+    assert client.run(os.getpid) != processes
+    assert not left_over()
+
+
 @pytest.mark.parametrize("classes", [2, 4], ids=["sharded", "pairs"])
 def test_ctrl_c_leaves_nothing_running_or_held(client, left_over, rings, tmp_path, classes):
     def slow_kernel(A, B):

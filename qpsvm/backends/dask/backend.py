@@ -8,11 +8,12 @@ from qpsvm.arrays import Floats
 from qpsvm.backends.base import Answer, Budget, Callback
 from qpsvm.backends.dask.cancellable import Cancellable
 from qpsvm.backends.dask.gradient import ShardedGradient
-from qpsvm.backends.dask.team import Team, WorkerLostError
+from qpsvm.backends.dask.team import Team
 from qpsvm.backends.smo.driver import SMO, Run, beginning
 from qpsvm.backends.smo.gradient import LARGEST_BLOCK
 from qpsvm.cluster.client import LOSSES, current_client, lost_too_often
 from qpsvm.cluster.rows import RemotePoints, Survey
+from qpsvm.cluster.sending import WorkerLostError
 from qpsvm.cluster.tasks import is_on_worker
 from qpsvm.kernels import Precomputed, products
 from qpsvm.parallel import serial_blas

@@ -8,7 +8,6 @@ import uuid
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,18 +17,20 @@ from qpsvm.arrays import Floats, Indices, Matrix
 from qpsvm.backends.dask.guests import BATCH_VALUES, Roster
 from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
-from qpsvm.cluster.client import scatter, workers_of
+from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, Pair, RemoteRows, stacked
+from qpsvm.cluster.sending import (
+    LOOK_SECONDS,
+    WorkerLostError,
+    have_ended,
+    noticing_losses,
+    scatter,
+)
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import slices
 
-_LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
 _LEAST_BATCH = 512  # rows; with fewer, a pass over a shard costs more than its kernel values
 _KEPT_BATCHES = 4  # of packed rows; on long dense rows the kernel work outweighs the traffic
-
-
-class WorkerLostError(Exception):
-    """A shard is gone, with its worker."""
 
 
 class Team(RemoteRows):
@@ -57,16 +58,13 @@ class Team(RemoteRows):
         # A path keeps its team from solve to solve, and drops it at the end.
         weakref.finalize(self, client.loop.add_callback, client.cancel, self.futures).atexit = False
         try:
-            self._place(points)
-        except BaseException as error:
+            with noticing_losses(client, self.workers):
+                self._place(points)
+        except BaseException:
             self.close()
-            if isinstance(error, Exception) and self._has_lost_worker():
-                raise WorkerLostError from error
             raise
 
     def _place(self, points: Points) -> None:
-        from distributed import wait
-
         client, X, centre, name = self.client, points.X, points.centre, uuid.uuid4().hex
         if self.here and self.packed and points.is_sparse:  # the zeros need not travel
             X, centre = points.matrix, None
@@ -77,26 +75,20 @@ class Team(RemoteRows):
             else:
                 for s, worker in enumerate(self.workers):
                     own = points.everything[s :: self.count]
-                    sent.append(scatter(client, X[own], workers=[worker]))
+                    sent.append(scatter(client, X[own], [worker]))
             each = len(sent) // self.count
             for s, worker in enumerate(self.workers):
                 make = partial(Shard, points.kernel, centre, self.packed, s, self.count)
                 options = {"key": f"qpsvm-shard-{name}-{s}", "workers": [worker], "actor": True}
                 self.futures.append(client.submit(make, sent[s * each : (s + 1) * each], **options))
-            while not all(future.done() for future in self.futures):
-                with suppress(TimeoutError):
-                    wait(self.futures, timeout=_LOOK_SECONDS)
-                if self._has_lost_worker():
-                    raise WorkerLostError
+            while not have_ended(client, self.futures, self.workers):
+                pass
             self.runs = [actor.run for actor in client.gather(self.futures)]
         except BaseException:
             client.cancel(sent)  # and with them a shard whose `submit` was interrupted
             raise
         for future in sent:
             future.release()
-
-    def _has_lost_worker(self) -> bool:
-        return not set(self.workers) <= set(self.client.nthreads())
 
     def close(self) -> None:
         """Free the shards, and stop what they are doing."""
@@ -150,7 +142,7 @@ class Team(RemoteRows):
         # `client.sync` takes several more turns of the loop, which shows in a round.
         replies = asyncio.run_coroutine_threadsafe(call_all(), self.client.loop.asyncio_loop)
         try:
-            while not concurrent.futures.wait([replies], _LOOK_SECONDS).done:
+            while not concurrent.futures.wait([replies], LOOK_SECONDS).done:
                 self._check()  # a call to a dead actor waits for ever
         finally:
             replies.cancel()
