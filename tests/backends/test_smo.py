@@ -156,24 +156,21 @@ def test_neighbourhoods_reach_the_same_optimum_in_fewer_rounds(monkeypatch, nois
     assert near.counters["rounds"] < 0.7 * plain.counters["rounds"]
 
 
-def test_sampled_blocks_reach_the_same_optimum_in_fewer_rounds(monkeypatch):
+@pytest.mark.parametrize(
+    ("shape", "noise", "cut", "gamma", "C", "share_of_rounds"),
+    [((7000, 10), 1, 0, 0.02, 1, 0.5), ((9000, 3), 0.6, 1.5, 0.1, 0.3, 1.3)],
+    ids=["overlapping classes gain", "a rare class does not lose"],
+)
+def test_sampled_blocks(monkeypatch, shape, noise, cut, gamma, C, share_of_rounds):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(7000, 10))
-    problem = qpsvm.svc_problem(X, X[:, 0] + rng.normal(size=7000) > 0, qpsvm.RBF(0.02))
+    X = rng.normal(size=shape)
+    y = X[:, 0] + noise * rng.normal(size=len(X)) > cut
+    problem = qpsvm.svc_problem(X, y, qpsvm.RBF(gamma), C)
     sampled = solved(problem)
     monkeypatch.setattr(sampling, "_BLOCKS", 10**9)
     plain = solved(problem)
     assert sampled.training_values == pytest.approx(plain.training_values, abs=0.01)
-    assert sampled.counters["rounds"] < 0.5 * plain.counters["rounds"]
-
-
-def test_a_rare_class_is_not_thinned(monkeypatch):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(9000, 3))
-    problem = qpsvm.svc_problem(X, X[:, 0] + 0.6 * rng.normal(size=9000) > 1.5, qpsvm.RBF(0.1), 0.3)
-    rounds = solved(problem).counters["rounds"]
-    monkeypatch.setattr(sampling, "_BLOCKS", 10**9)
-    assert rounds < 1.3 * solved(problem).counters["rounds"]
+    assert sampled.counters["rounds"] < share_of_rounds * plain.counters["rounds"]
 
 
 @pytest.mark.parametrize("first", range(4))
