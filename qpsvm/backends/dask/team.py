@@ -1,7 +1,6 @@
 """The shards of one X: placing them on the workers, and talking to them."""
 
 import asyncio
-import concurrent.futures
 import pickle
 import time
 import uuid
@@ -19,13 +18,7 @@ from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, Pair, RemoteRows, stacked
-from qpsvm.cluster.sending import (
-    LOOK_SECONDS,
-    WorkerLostError,
-    have_ended,
-    noticing_losses,
-    scatter,
-)
+from qpsvm.cluster.sending import WorkerLostError, noticing_losses, scatter, wait_for, watch
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import slices
 
@@ -81,8 +74,7 @@ class Team(RemoteRows):
                 make = partial(Shard, points.kernel, centre, self.packed, s, self.count)
                 options = {"key": f"qpsvm-shard-{name}-{s}", "workers": [worker], "actor": True}
                 self.futures.append(client.submit(make, sent[s * each : (s + 1) * each], **options))
-            while not have_ended(client, self.futures, self.workers):
-                pass
+            wait_for(client, self.futures, self.workers)
             self.runs = [actor.run for actor in client.gather(self.futures)]
         except BaseException:
             client.cancel(sent)  # and with them a shard whose `submit` was interrupted
@@ -142,8 +134,7 @@ class Team(RemoteRows):
         # `client.sync` takes several more turns of the loop, which shows in a round.
         replies = asyncio.run_coroutine_threadsafe(call_all(), self.client.loop.asyncio_loop)
         try:
-            while not concurrent.futures.wait([replies], LOOK_SECONDS).done:
-                self._check()  # a call to a dead actor waits for ever
+            watch(replies, self._check)  # a call to a dead actor waits for ever
         finally:
             replies.cancel()
         if isinstance(error := replies.exception(), OSError):
