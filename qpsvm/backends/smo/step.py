@@ -9,13 +9,15 @@ t keeps their equality, and changes the objective by
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.free import newton_step
 from qpsvm.compiled import inner, jit
-from qpsvm.kernels.simd import argmax, fma, largest, load, maximum, store, tagged, zeros
+from qpsvm.kernels.simd import argmax, fma, largest, load, maximum, prefetch, store, tagged, zeros
 
 VECTOR_BYTES = 128  # two AVX-512 registers, or four of AVX2, which hides a maximum's latency
+_AHEAD = 24  # vectors: so far ahead of its turn, a part of a row is asked for from memory
 _BARRED = 1e30  # added to the score of a variable that has no room; infinity would give NaN
 _SAME_ROOM = 1e-15  # two rooms this close, relatively, differ by rounding alone
 _NEGATIVE = -1e-5  # a curvature under this share of Kᵢᵢ + Kⱼⱼ is more than rounding
@@ -49,6 +51,16 @@ def two_variable_step(
     # A variable that reaches its bound is put exactly on it, or it would count as free.
     reach = t + _SAME_ROOM * (abs(c_i) + abs(c_j))
     return upper_i if reach >= room_i else c_i + t, lower_j if reach >= room_j else c_j - t
+
+
+@register_jitable(inline="always")
+def _stream(K: Any, i: int, at: int, zero: Any) -> Any:
+    """A vector of row i. A large K outgrows the caches, and the CPU is slow to follow a row."""
+    first, lanes = i * K.shape[1], len(zero)
+    ahead = first + min(at + _AHEAD * lanes, K.shape[1] - lanes)
+    prefetch(K, ahead)
+    prefetch(K, ahead + lanes // 2)
+    return load(K, first + at, zero)
 
 
 @jit
@@ -97,7 +109,7 @@ def optimise(
         best, near_b = tagged(zero - _BARRED, np.int64(0)), zero + level[groups + g]
         for at in range(0, width, lanes):
             v = fma(load(K, last_i * width + at, zero), -moved_i, load(state, at, zero))
-            v = fma(load(K, last_j * width + at, zero), -moved_j, v)
+            v = fma(_stream(K, last_j, at, zero), -moved_j, v)
             store(state, at, v)
             best = maximum(best, tagged(v - near_b - load(state, no_rise + at, zero), at))
         moved_i = moved_j = 0.0
@@ -115,7 +127,7 @@ def optimise(
         best = zero
         for at in range(0, width, lanes):
             slopes = maximum(v_i - load(state, at, zero) - load(state, no_fall + at, zero), zero)
-            curvatures = fma(load(K, i * width + at, zero), -2.0, load(state, width + at, zero))
+            curvatures = fma(_stream(K, i, at, zero), -2.0, load(state, width + at, zero))
             gains = slopes * slopes / maximum(curvatures + K_ii, least)
             best = maximum(best, tagged(gains, at))
         j = argmax(best)
