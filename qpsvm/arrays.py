@@ -106,7 +106,7 @@ def dense(X: Matrix) -> Floats:
 def distinct(indices: Indices) -> Indices:
     """`np.unique`, which hashes first and so takes up to 20 times as long when few repeat."""
     ordered = np.sort(indices)
-    return ordered[np.diff(ordered, prepend=-1) > 0]
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
 
 
 def squared_norms(X: Matrix) -> Floats:

@@ -3,11 +3,12 @@
 import asyncio
 import concurrent.futures
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 _LOOK_SECONDS = 0.2  # how often a wait for the workers looks whether they are still there
+_NEWS_LOOKS = 15  # so many are given to the news of a loss, after a connection has broken
 
 
 class WorkerLostError(Exception):
@@ -25,36 +26,59 @@ def watch(future: Any, check: Callable[[], None]) -> None:
         check()
 
 
+def confirm_loss(client: Any, workers: list[str], error: Exception) -> None:
+    """Raise `WorkerLostError` once the scheduler misses one of the workers, if it soon does.
+
+    It may be the last to hear. Work that began again before then would go to the lost worker.
+    """
+    _check(client, workers, error)
+    for _ in range(_NEWS_LOOKS if isinstance(error, OSError) else 1):
+        time.sleep(_LOOK_SECONDS)
+        _check(client, workers, error)
+
+
 @contextmanager
 def noticing_losses(client: Any, workers: list[str]) -> Iterator[None]:
     """Dask has many errors for a worker that goes at a bad moment. All are `WorkerLostError`."""
     try:
         yield
     except Exception as error:
-        time.sleep(_LOOK_SECONDS)  # the scheduler may be the last to hear of it
-        _check(client, workers, error)
+        confirm_loss(client, workers, error)
         raise
 
 
-def scatter(client: Any, data: Any, workers: list[str]) -> Any:
-    """A future of `data` on one of the workers.
+def scatter(client: Any, pieces: Iterable[tuple[Any, list[str]]]) -> list[Any]:
+    """A future of each piece of data, on one of the workers that come with it.
 
     At Ctrl-C, `client.scatter` breaks off and leaves what has arrived there for good. Here the
     sending goes on in the background, and is released when it ends.
     """
-    coroutine = client.scatter([data], workers, hash=False, asynchronous=True)
-    sending = asyncio.run_coroutine_threadsafe(coroutine, client.loop.asyncio_loop)
+    sendings, receivers, held, abandoned = [], list[str](), list[Any](), False
+
+    async def send(coroutine: Any) -> Any:
+        [future] = await coroutine
+        held.append(future)
+        if abandoned:
+            future.release()
+        return future
+
+    def arrived(sending: Any) -> Any:
+        watch(sending, lambda: _check(client, receivers))
+        return sending.result()
+
     try:
-        watch(sending, lambda: _check(client, workers))
-        return sending.result()[0]
+        for data, workers in pieces:
+            receivers += workers
+            coroutine = send(client.scatter([data], workers, hash=False, asynchronous=True))
+            sendings.append(asyncio.run_coroutine_threadsafe(coroutine, client.loop.asyncio_loop))
+            if len(sendings) > 1:  # two travel at a time: a piece may be a copy, and large
+                arrived(sendings[-2])
+        return [arrived(sending) for sending in sendings]
     except BaseException:
-        sending.add_done_callback(_release)
+        abandoned = True
+        for future in held:
+            future.release()
         raise
-
-
-def _release(sending: Any) -> None:
-    if not sending.cancelled() and not sending.exception():
-        sending.result()[0].release()
 
 
 def copy_to(client: Any, sent: Any, workers: list[str]) -> None:

@@ -54,7 +54,7 @@ def spread(
         name, addresses, futures, sent = uuid.uuid4().hex, sorted(workers), {}, None
         try:
             with noticing_losses(client, addresses):
-                sent = scatter(client, shared, addresses)
+                [sent] = scatter(client, [(shared, addresses)])
                 # With one copy, the scheduler would queue every task at the worker that has it.
                 copy_to(client, sent, addresses[: len(items)])
             for i, item in enumerate(items):

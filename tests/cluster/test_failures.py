@@ -1,5 +1,6 @@
 """Lost workers, Ctrl-C, and what is missing."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -21,6 +22,23 @@ pytestmark = pytest.mark.usefixtures("small_blocks")
 KERNEL = qpsvm.RBF(0.5)
 
 
+@pytest.fixture
+def late_news(client, monkeypatch):
+    """The scheduler hears of a loss well after the client does, as on a busy machine."""
+
+    async def remove_worker(*arguments, **options):
+        await asyncio.sleep(0.7)
+        return await remove(*arguments, **options)
+
+    scheduler = client.cluster.scheduler
+    remove = scheduler.remove_worker
+    with monkeypatch.context() as patch:
+        patch.setattr(scheduler, "remove_worker", remove_worker)
+        patch.setitem(scheduler.handlers, "unregister", remove_worker)  # the nanny's word
+        yield
+
+
+@pytest.mark.usefixtures("late_news")
 def test_a_fit_goes_on_from_its_alpha_after_a_worker_is_killed(client, left_over, rings):
     X, y = rings(4000)
     problem = qpsvm.svc_problem(da.from_array(X, (1500, 3)), y, KERNEL, 10)
@@ -54,6 +72,7 @@ def test_pairs_survive_the_loss_of_a_worker(client, rings, tmp_path):
     assert remote.intercept_ == pytest.approx(qpsvm.SVC(kernel=kernel).fit(X, y).intercept_)
 
 
+@pytest.mark.usefixtures("late_news")
 @pytest.mark.parametrize("victim", [min, max], ids=["the first", "the other"])
 @pytest.mark.parametrize("classes", [2, 4], ids=["sharded", "pairs"])
 def test_a_worker_is_killed_as_rows_leave(client, left_over, monkeypatch, rings, classes, victim):

@@ -18,7 +18,14 @@ from qpsvm.backends.dask.parcels import Parcel, joined, packs, parcel
 from qpsvm.backends.dask.shard import SUMS, Shard
 from qpsvm.cluster.client import workers_of
 from qpsvm.cluster.rows import DaskRows, Pair, RemoteRows, stacked
-from qpsvm.cluster.sending import WorkerLostError, noticing_losses, scatter, wait_for, watch
+from qpsvm.cluster.sending import (
+    WorkerLostError,
+    confirm_loss,
+    noticing_losses,
+    scatter,
+    wait_for,
+    watch,
+)
 from qpsvm.kernels.points import Points
 from qpsvm.parallel import slices
 
@@ -66,9 +73,8 @@ class Team(RemoteRows):
             if isinstance(X, DaskRows):  # in one graph, so that each block is computed once
                 sent = client.compute([piece for hand in X.dealt(self.count) for piece in hand])
             else:
-                for s, worker in enumerate(self.workers):
-                    own = points.everything[s :: self.count]
-                    sent.append(scatter(client, X[own], [worker]))
+                shares = (X[points.everything[s :: self.count]] for s in range(self.count))
+                sent = scatter(client, zip(shares, ([w] for w in self.workers), strict=True))
             each = len(sent) // self.count
             for s, worker in enumerate(self.workers):
                 make = partial(Shard, points.kernel, centre, self.packed, s, self.count)
@@ -138,7 +144,8 @@ class Team(RemoteRows):
         finally:
             replies.cancel()
         if isinstance(error := replies.exception(), OSError):
-            raise WorkerLostError from error
+            confirm_loss(self.client, self.workers, error)
+            raise WorkerLostError from error  # the worker is there, and the call is lost
         if error:
             self._check()
         return replies.result()
