@@ -124,10 +124,6 @@ def test_ctrl_c_ends_the_worker_too(blobs):
         time.sleep(1e4)
 
     before = psutil.Process().children()
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            qpsvm.compare(qpsvm.svc_problem(*blobs), doing(interrupt))
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.raises(KeyboardInterrupt):
+        qpsvm.compare(qpsvm.svc_problem(*blobs), doing(interrupt))
     assert psutil.Process().children() == before
