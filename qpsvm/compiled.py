@@ -49,6 +49,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return register_jitable(**_OPTIONS)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """A piece of a hot loop, which Numba writes into its caller, under the caller's options."""
+    return register_jitable(inline="always")(function)
+
+
 class _Notice(event.Listener):
     """Tells a terminal user, once, why the first call is slow."""
 

@@ -8,9 +8,8 @@ and the product with the coefficients follow while the sums are still in registe
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from qpsvm.compiled import brief_jit, jit
+from qpsvm.compiled import brief_jit, inlined, jit
 from qpsvm.kernels.simd import exp2, fma, load, minimum, prefetch, store, zeros
 
 PANEL_BYTES = 256  # eight AVX2 registers: as many independent sums as keep both multipliers busy
@@ -55,7 +54,7 @@ def compress(X: Any, centre: Any, starts: Any, features: Any, values: Any, squar
         squared[i] = total
 
 
-@register_jitable(inline="always")
+@inlined
 def _ask_for(features: Any, values: Any, first: Any) -> None:
     """Start to load a row's first dozen nonzeros. The CPU follows a longer row by itself."""
     prefetch(features, np.int64(first))
@@ -87,7 +86,7 @@ def gather(rows: Any, chosen: Any, scale: float, offset: float, room: Any) -> An
     return new_starts, new_features, new_values, new_shifts
 
 
-@register_jitable(inline="always")
+@inlined
 def kernel_value(z: Any, function: int, degree: int) -> Any:
     if function == EXP:
         K = exp2(z)

@@ -9,11 +9,10 @@ t keeps their equality, and changes the objective by
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from qpsvm.arrays import Floats, Indices
 from qpsvm.backends.smo.free import newton_step
-from qpsvm.compiled import inner, jit
+from qpsvm.compiled import inlined, inner, jit
 from qpsvm.kernels.simd import argmax, fma, largest, load, maximum, prefetch, store, tagged, zeros
 
 VECTOR_BYTES = 128  # two AVX-512 registers, or four of AVX2, which hides a maximum's latency
@@ -53,7 +52,7 @@ def two_variable_step(
     return upper_i if reach >= room_i else c_i + t, lower_j if reach >= room_j else c_j - t
 
 
-@register_jitable(inline="always")
+@inlined
 def _stream(K: Any, i: int, at: int, zero: Any) -> Any:
     """A vector of row i. A large K outgrows the caches, and the CPU is slow to follow a row."""
     first, lanes = i * K.shape[1], len(zero)
